@@ -1,0 +1,1 @@
+"""Neural parallax occlusion mapping and texture compression, trained on Vulkan compute."""
