@@ -1,0 +1,1 @@
+"""Where training data comes from: materials, record files and samplers."""

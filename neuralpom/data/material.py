@@ -1,0 +1,280 @@
+"""A PBR material: its maps as stored, and as the arrays that parallax needs."""
+
+import hashlib
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralpom.config import DataConfig
+from neuralpom.data import orientation
+from neuralpom.data.images import ImageHeader, Pixels, full_scale, read_image, to_unit
+from neuralpom.data.material_folder import Map, Selection, list_names, select_maps
+from neuralpom.data.naming import MAP_WORDS, UNUSED
+from neuralpom.errors import InputError
+
+MAX_CHANNELS = 16
+
+Floats = NDArray[np.float32]
+
+_NEUTRAL = {"color": 0.5, "occlusion": 1.0, "roughness": 0.5, "metalness": 0.0}
+
+
+@dataclass(frozen=True, eq=False)
+class SourceImage:
+    """One file's pixels (h, w, c), as stored and in their own type, with each channel's role."""
+
+    stem: str
+    roles: tuple[str, ...]
+    pixels: Pixels
+
+
+class Material:
+    """Pixels are read when first needed. Each array has its own map's size, or 1 x 1 if absent."""
+
+    def __init__(
+        self,
+        name: str,
+        selection: Selection,
+        origin: str,
+        height_convention: str = "auto",
+        normal_convention: str = "auto",
+    ) -> None:
+        self.name = name
+        self.origin = origin
+        self.maps = selection.maps
+        self.ignored = selection.ignored
+        self._settings = (height_convention, normal_convention)
+        self._suppliers = {role: image for image in self.maps for role in image.roles}
+        largest = max(self.maps, key=lambda image: image.header.width * image.header.height)
+        header = self._suppliers.get("height", largest).header
+        self.width, self.height = header.width, header.height
+
+    def has(self, role: str) -> bool:
+        """Whether some map supplies `role`, such as "height"."""
+        return role in self._suppliers
+
+    @cached_property
+    def depth(self) -> Floats:
+        """(h, w): 0 at the highest texel and 1 at the lowest. A flat map gives zeros."""
+        if not self.has("height"):
+            files = list_names([*(image.path for image in self.maps), *self.ignored])
+            raise InputError(
+                f"{self.origin}: has no height map, which parallax needs (its images: {files}).\n"
+                "Add one with a name such as rock_height.png, or name it with --set "
+                'data.maps.height=FILE. Only model.kind = "texture" needs none.'
+            )
+        depth = to_unit(self._channels("height")[..., 0])
+        low, high = depth.min(), depth.max()
+        if self.conventions["height"].convention == "depth":
+            depth -= low
+        else:
+            np.subtract(high, depth, out=depth)
+        if high > low:
+            depth /= high - low
+        return depth
+
+    @cached_property
+    def normal(self) -> Floats | None:
+        """(h, w, 3) in [-1, 1], with x along +u and y along +v (down). None without a map."""
+        if not self.has("normal"):
+            return None
+        stored = self._channels("normal")
+        normal = to_unit(stored)
+        is_float = stored.dtype.kind == "f"
+        if not (is_float and normal.min() < -0.25):  # Float maps may hold signed vectors.
+            normal *= 2
+            normal -= 1
+        if is_float:
+            normal.clip(-1, 1, out=normal)
+        if self.conventions["normal"].convention == "opengl":
+            normal[..., 1] *= -1
+        if stored.shape[2] == 2 or normal[::16, ::16, 2].mean() < 0.1:  # Only x and y are stored.
+            x, y = normal[..., 0], normal[..., 1]
+            normal = np.dstack([x, y, np.sqrt(np.maximum(1 - x * x - y * y, 0))])
+        return normal
+
+    @cached_property
+    def color(self) -> Floats:
+        """(h, w, 3), as stored."""
+        color = self._unit("color")
+        return color if color.shape[2] == 3 else color.repeat(3, axis=2)
+
+    @cached_property
+    def occlusion(self) -> Floats:
+        return self._unit("occlusion")[..., 0]
+
+    @cached_property
+    def roughness(self) -> Floats:
+        return (1 - self._unit("gloss") if self._is_gloss else self._unit("roughness"))[..., 0]
+
+    @cached_property
+    def metalness(self) -> Floats:
+        return self._unit("metalness")[..., 0]
+
+    @cached_property
+    def images(self) -> list[SourceImage]:
+        """Every used file, for texture compression."""
+        # The headers give a lower bound, which refuses most such sets without decoding them.
+        self._check_channels(
+            [min(len(image.map_type.channels), image.header.n_channels) for image in self.maps]
+        )
+        images = list(self._decoded.values())
+        self._check_channels([len(image.roles) for image in images])
+        return images
+
+    @cached_property
+    def conventions(self) -> dict[str, orientation.Verdict]:
+        """How the "height" and "normal" maps are read and why, for those that are present."""
+        height, normal = self._suppliers.get("height"), self._suppliers.get("normal")
+        correlations = (0.0, 0.0)
+        if height and normal and "auto" in self._settings:
+            heights = self._channels("height")[..., 0]
+            correlations = orientation.slope_correlations(heights, self._channels("normal"))
+        named = (
+            height.map_type.convention if height else None,
+            normal.map_type.convention if normal else None,
+        )
+        verdicts = orientation.decide(correlations, self._settings, named)
+        roles = zip(("height", "normal"), verdicts, strict=True)
+        return {role: verdict for role, verdict in roles if self.has(role)}
+
+    @cached_property
+    def decisions(self) -> list[str]:
+        """What was decided about the maps, in sentences."""
+        names = {role: image.path.name for role, image in self._suppliers.items()}
+        said = [verdict.sentence(names[role]) for role, verdict in self.conventions.items()]
+        if not self.has("height"):
+            said.append("There is no height map, so the material can only be compressed.")
+        elif np.ptp(self._channels("height")) == 0:
+            said.append(f"{names['height']} is flat, so there is no parallax.")
+        if self.has("height") and not self.has("normal"):
+            said.append("There is no normal map, so normals are derived from the height.")
+        if self._is_gloss:
+            said.append(f"{names['roughness']} holds gloss, which is inverted to give roughness.")
+        for image in self.maps:
+            if len(image.map_type.roles) > 1:
+                channels = zip("RGBA", image.map_type.channels, strict=False)
+                layout = ", ".join(f"{letter} = {role}" for letter, role in channels)
+                said.append(f"{image.path.name} is packed: {layout}.")
+        return said
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the maps' content, roles and conventions. It decodes no image."""
+        with ThreadPoolExecutor() as pool:
+            digests = list(pool.map(_digest, self.maps))
+        uses = [(image.map_type, image.roles, image.header) for image in self.maps]
+        return hashlib.sha256(repr((digests, uses, self._settings)).encode()).hexdigest()
+
+    @cached_property
+    def _decoded(self) -> dict[Map, SourceImage]:
+        with ThreadPoolExecutor() as pool:
+            return dict(zip(self.maps, pool.map(_decode, self.maps), strict=True))
+
+    @property
+    def _is_gloss(self) -> bool:
+        return self.has("roughness") and "gloss" in self._suppliers["roughness"].map_type.channels
+
+    def _channels(self, role: str) -> Pixels:
+        """A view of the stored channels that have `role`."""
+        image = self._decoded[self._suppliers["roughness" if role == "gloss" else role]]
+        first = image.roles.index(role)
+        return image.pixels[..., first : first + image.roles.count(role)]
+
+    def _unit(self, role: str) -> Floats:
+        if role in _NEUTRAL and not self.has(role):
+            return np.full((1, 1, 1), _NEUTRAL[role], np.float32)
+        stored = self._channels(role)
+        values = to_unit(stored)
+        return values.clip(0, 1, out=values) if stored.dtype.kind == "f" else values
+
+    def _check_channels(self, counts: list[int]) -> None:
+        if sum(counts) > MAX_CHANNELS:
+            pairs = zip(self.maps, counts, strict=True)
+            files = ", ".join(f"{image.path.name} ({count})" for image, count in pairs)
+            raise InputError(
+                f"{self.origin}: has {sum(counts)} channels, but a texture model holds "
+                f"{MAX_CHANNELS} at most: {files}.\nLeave maps out under [data.maps], as in "
+                f"--set data.maps.{self.maps[-1].roles[0]}=false."
+            )
+
+
+def load_material(data: DataConfig) -> Material:
+    """Open the material folder or built-in material of `data`, and check its headers."""
+    if data.builtin is not None:
+        from neuralpom.data.procedural import make_maps
+
+        return material_from_arrays(data.builtin, make_maps(data.builtin, data.builtin_size))
+    if data.material is None:
+        raise InputError(
+            f"{data.records}: holds records, but this needs a material.\n"
+            'Set data.material to a folder of maps, or data.builtin to "bricks".'
+        )
+    selection = select_maps(data.material, data.maps)
+    conventions = (data.height_convention, data.normal_convention)
+    return Material(data.material.resolve().name, selection, str(data.material), *conventions)
+
+
+def material_from_arrays(name: str, arrays: Mapping[str, Pixels]) -> Material:
+    """A material from images in memory, keyed by map words. White is high and green is down."""
+    maps = []
+    for word, array in arrays.items():
+        pixels = np.atleast_3d(array.astype(np.float32) if array.dtype == np.float64 else array)
+        height, width, n_channels = pixels.shape
+        header = ImageHeader(width, height, n_channels, pixels.dtype)
+        map_type = MAP_WORDS[word]
+        maps.append(Map(Path(f"{name}_{word}"), map_type, map_type.roles, header, pixels))
+    height_convention = "depth" if "depth" in arrays else "height"
+    return Material(name, Selection(maps, {}), name, height_convention, "directx")
+
+
+def _digest(image: Map) -> str:
+    if image.pixels is not None:
+        return hashlib.sha256(image.pixels.tobytes()).hexdigest()
+    with image.path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _decode(image: Map) -> SourceImage:
+    """Read a map, and keep the channels that carry something."""
+    pixels = read_image(image.path) if image.pixels is None else image.pixels
+    layout = image.map_type.channels
+    n_stored = pixels.shape[2]
+    has_alpha = n_stored == 4 or (n_stored == 2 and layout[0] != "normal")
+    n_colors = n_stored - has_alpha
+    if n_colors < 2 and layout[0] == "normal":
+        raise InputError(
+            f"{image.path}: is grey, so it cannot be a normal map.\n"
+            "If it is a bump map, name it with --set data.maps.height=FILE."
+        )
+    if len(layout) == 4 and not has_alpha:
+        raise InputError(
+            f"{image.path}: should hold {layout[3]} in its alpha channel, but has none.\n"
+            "Save it with alpha, or give it its true role under [data.maps]."
+        )
+    if len(layout) == 1:
+        kept = [_grey_channel(pixels, layout[0])]
+    elif len(set(layout)) > 1:
+        kept = [0, 1, 2, 3] if n_colors == 3 else [0, 0, 0, 1]
+        kept = kept[: len(layout)]
+    else:
+        kept = list(range(n_colors))
+        layout = layout[:n_colors]
+    alpha_is_extra = has_alpha and len(image.map_type.channels) in (2, 3)
+    if alpha_is_extra and pixels[..., -1].min() < full_scale(pixels):
+        kept.append(n_stored - 1)
+        layout += ("opacity" if layout[0] == "color" else UNUSED,)
+    if kept != list(range(n_stored)):
+        pixels = np.stack([pixels[..., channel] for channel in kept], axis=2)
+    return SourceImage(image.path.stem, layout, pixels)
+
+
+def _grey_channel(pixels: Pixels, role: str) -> int:
+    """The first channel, unless it is blank and heights or opacities are in another."""
+    channels = range(pixels.shape[2] if role in ("height", "opacity") else 0)
+    return next((channel for channel in channels if np.ptp(pixels[..., channel])), 0)
