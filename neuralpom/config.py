@@ -146,7 +146,7 @@ def load_config(source: ConfigSource, overrides: Iterable[str] = ()) -> Config:
         path = Path(source)
         origin = str(path)
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-            tables = {"data": {"material": path.resolve()}}
+            tables = {"data": {"material": _absolute(path)}}
         elif path.suffix.lower() in RECORD_SUFFIXES:
             tables = {"data": {"records": path.absolute()}}
         else:
@@ -220,6 +220,11 @@ def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
+def _absolute(path: Path) -> Path:
+    """The path without any `..`. A link keeps its own name, which may say what map it is."""
+    return Path(os.path.normpath(Path(os.path.realpath(path.parent), path.name)))
+
+
 def _with_absolute_paths(
     tables: Mapping[str, Any], folder: Path, under: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
@@ -231,7 +236,7 @@ def _with_absolute_paths(
         except ValueError:
             return value  # Validation reports it, with its key.
         paths = [base / form for base in folders for form in (text, text.replace("\\", "/"))]
-        return Path(os.path.realpath(next(filter(os.path.exists, paths), paths[1])))
+        return _absolute(next(filter(os.path.exists, paths), paths[1]))
 
     tables = _merge({}, tables)
     if isinstance(data := tables.get("data"), dict):

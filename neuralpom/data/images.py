@@ -44,7 +44,7 @@ def read_image(path: Path) -> Pixels:
         stored = {"float16": "half", "float32": "float"}.get(header.dtype.name, header.dtype.name)
         pixels: Pixels | None = reader.read_image(0, 0, 0, header.n_channels, stored)
         if pixels is None or reader.has_error:
-            raise _damaged(path, reader.geterror())
+            raise _damaged(path, reader)
     pixels = pixels.reshape(header.height, header.width, header.n_channels)
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         y, x, _ = np.unravel_index(np.isfinite(pixels).argmin(), pixels.shape)
@@ -79,7 +79,7 @@ def write_image(path: Path, pixels: Pixels) -> None:
         OpenImageIO.geterror()
         raise InputError(f"{path}: not a known image format.\nEnd the name in .png or .exr.")
     with atomic_path(path) as scratch:
-        written = writer.open(str(scratch), spec) and writer.write_image(pixels)
+        written = writer.open(_utf8(scratch), spec) and writer.write_image(pixels)
         if not (writer.close() and written):
             raise OSError(writer.geterror())
 
@@ -91,6 +91,11 @@ def to_unit(pixels: Pixels) -> NDArray[np.float32]:
     # A true division gives the same floats for 8 bits as for the same values saved in 16.
     unit: NDArray[np.float32] = np.divide(pixels, full_scale(pixels), dtype=np.float32, order="C")
     return unit
+
+
+def inverted(pixels: Pixels) -> Pixels:
+    """White for black. It is exact for integers, so either form of a map gives the same result."""
+    return 1 - to_unit(pixels) if pixels.dtype.kind == "f" else ~pixels
 
 
 def full_scale(pixels: Pixels) -> int:
@@ -114,13 +119,12 @@ def _open(path: Path) -> Iterator[tuple[Any, ImageHeader]]:
             f"{path}: is a Git LFS pointer, not an image.\n"
             "Run `git lfs pull` in its repository to fetch the image."
         )
-    # Otherwise a file that was cut short is read in silence, with its missing part filled in.
-    OpenImageIO.attribute("imageinput:strict", 1)
+    OpenImageIO.attribute("limits:imagesize_MB", 0)  # Our own limit is lower, and says more.
     options = OpenImageIO.ImageSpec()
     options.attribute("oiio:UnassociatedAlpha", 1)
-    reader = OpenImageIO.ImageInput.open(str(path), options)
+    reader = OpenImageIO.ImageInput.open(_utf8(path), options)
     if reader is None:
-        raise _damaged(path, OpenImageIO.geterror())
+        raise _damaged(path, OpenImageIO)
     try:
         spec = reader.spec()
         if max(spec.width, spec.height) > MAX_IMAGE_SIDE:
@@ -139,9 +143,21 @@ def _open(path: Path) -> Iterator[tuple[Any, ImageHeader]]:
         reader.close()
 
 
-def _damaged(path: Path, reason: str) -> InputError:
-    reason = reason.strip().partition("\n")[0] or "no reason given"
+def _utf8(path: Path) -> str:
+    """The path as text, which is the only form that the image library takes."""
+    text = str(path).encode(errors="replace").decode()
+    if text != str(path):
+        raise InputError(f"{text}: this path is not valid UTF-8.\nRename it where ? stands.")
+    return text
+
+
+def _damaged(path: Path, reporter: Any) -> InputError:
+    try:
+        reason = reporter.geterror().strip().partition("\n")[0] or "no reason given"
+    except UnicodeDecodeError:  # The library's message quotes the damaged bytes.
+        reason = "its header is garbled"
     return InputError(
         f"{path}: is damaged, cut short or not an image ({reason}).\n"
-        "Download or export it again, as PNG, JPEG, TGA, TIFF or EXR."
+        "Download or export it again, as PNG, JPEG, TGA, TIFF or EXR, "
+        f"within the limit of {MAX_IMAGE_SIDE} a side."
     )

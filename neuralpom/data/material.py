@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -12,25 +11,19 @@ from numpy.typing import NDArray
 
 from neuralpom.config import DataConfig
 from neuralpom.data import orientation
-from neuralpom.data.images import ImageHeader, Pixels, full_scale, read_image, to_unit
+from neuralpom.data.images import ImageHeader, Pixels, inverted, to_unit
+from neuralpom.data.material_channels import SourceImage, decode, min_channels
 from neuralpom.data.material_folder import Map, Selection, list_names, select_maps
-from neuralpom.data.naming import MAP_WORDS, UNUSED
+from neuralpom.data.naming import MAP_WORDS
 from neuralpom.errors import InputError
+
+__all__ = ["MAX_CHANNELS", "Material", "SourceImage", "load_material", "material_from_arrays"]
 
 MAX_CHANNELS = 16
 
 Floats = NDArray[np.float32]
 
 _NEUTRAL = {"color": 0.5, "occlusion": 1.0, "roughness": 0.5, "metalness": 0.0}
-
-
-@dataclass(frozen=True, eq=False)
-class SourceImage:
-    """One file's pixels (h, w, c), as stored and in their own type, with each channel's role."""
-
-    stem: str
-    roles: tuple[str, ...]
-    pixels: Pixels
 
 
 class Material:
@@ -68,12 +61,12 @@ class Material:
                 "Add one with a name such as rock_height.png, or name it with --set "
                 'data.maps.height=FILE. Only model.kind = "texture" needs none.'
             )
-        depth = to_unit(self._channels("height")[..., 0])
-        low, high = depth.min(), depth.max()
+        heights = self._channels("height")[..., 0]
         if self.conventions["height"].convention == "depth":
-            depth -= low
-        else:
-            np.subtract(high, depth, out=depth)
+            heights = -heights if heights.dtype.kind == "f" else inverted(heights)
+        depth = to_unit(heights)
+        low, high = depth.min(), depth.max()
+        np.subtract(high, depth, out=depth)
         if high > low:
             depth /= high - low
         return depth
@@ -86,13 +79,14 @@ class Material:
         stored = self._channels("normal")
         normal = to_unit(stored)
         is_float = stored.dtype.kind == "f"
-        if not (is_float and normal.min() < -0.25):  # Float maps may hold signed vectors.
+        is_signed = is_float and normal.min() < -0.25  # Float maps may hold the vectors themselves.
+        if self.conventions["normal"].convention == "opengl":
+            normal[..., 1] = -stored[..., 1] if is_signed else to_unit(inverted(stored[..., 1]))
+        if not is_signed:
             normal *= 2
             normal -= 1
         if is_float:
             normal.clip(-1, 1, out=normal)
-        if self.conventions["normal"].convention == "opengl":
-            normal[..., 1] *= -1
         if stored.shape[2] == 2 or normal[::16, ::16, 2].mean() < 0.1:  # Only x and y are stored.
             x, y = normal[..., 0], normal[..., 1]
             normal = np.dstack([x, y, np.sqrt(np.maximum(1 - x * x - y * y, 0))])
@@ -110,7 +104,7 @@ class Material:
 
     @cached_property
     def roughness(self) -> Floats:
-        return (1 - self._unit("gloss") if self._is_gloss else self._unit("roughness"))[..., 0]
+        return self._unit("roughness")[..., 0]
 
     @cached_property
     def metalness(self) -> Floats:
@@ -120,9 +114,7 @@ class Material:
     def images(self) -> list[SourceImage]:
         """Every used file, for texture compression."""
         # The headers give a lower bound, which refuses most such sets without decoding them.
-        self._check_channels(
-            [min(len(image.map_type.channels), image.header.n_channels) for image in self.maps]
-        )
+        self._check_channels([min_channels(image) for image in self.maps])
         images = list(self._decoded.values())
         self._check_channels([len(image.roles) for image in images])
         return images
@@ -154,7 +146,7 @@ class Material:
             said.append(f"{names['height']} is flat, so there is no parallax.")
         if self.has("height") and not self.has("normal"):
             said.append("There is no normal map, so normals are derived from the height.")
-        if self._is_gloss:
+        if self.has("roughness") and "gloss" in self._suppliers["roughness"].map_type.channels:
             said.append(f"{names['roughness']} holds gloss, which is inverted to give roughness.")
         for image in self.maps:
             if len(image.map_type.roles) > 1:
@@ -174,20 +166,18 @@ class Material:
     @cached_property
     def _decoded(self) -> dict[Map, SourceImage]:
         with ThreadPoolExecutor() as pool:
-            return dict(zip(self.maps, pool.map(_decode, self.maps), strict=True))
-
-    @property
-    def _is_gloss(self) -> bool:
-        return self.has("roughness") and "gloss" in self._suppliers["roughness"].map_type.channels
+            return dict(zip(self.maps, pool.map(decode, self.maps), strict=True))
 
     def _channels(self, role: str) -> Pixels:
-        """A view of the stored channels that have `role`."""
-        image = self._decoded[self._suppliers["roughness" if role == "gloss" else role]]
+        """The stored channels that have `role`. Roughness may be stored as gloss."""
+        image = self._decoded[self._suppliers[role]]
+        if role not in image.roles:
+            return inverted(image.pixels[..., image.roles.index("gloss"), None])
         first = image.roles.index(role)
         return image.pixels[..., first : first + image.roles.count(role)]
 
     def _unit(self, role: str) -> Floats:
-        if role in _NEUTRAL and not self.has(role):
+        if not self.has(role):
             return np.full((1, 1, 1), _NEUTRAL[role], np.float32)
         stored = self._channels(role)
         values = to_unit(stored)
@@ -217,7 +207,7 @@ def load_material(data: DataConfig) -> Material:
         )
     selection = select_maps(data.material, data.maps)
     conventions = (data.height_convention, data.normal_convention)
-    return Material(data.material.resolve().name, selection, str(data.material), *conventions)
+    return Material(data.material.absolute().name, selection, str(data.material), *conventions)
 
 
 def material_from_arrays(name: str, arrays: Mapping[str, Pixels]) -> Material:
@@ -238,43 +228,3 @@ def _digest(image: Map) -> str:
         return hashlib.sha256(image.pixels.tobytes()).hexdigest()
     with image.path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _decode(image: Map) -> SourceImage:
-    """Read a map, and keep the channels that carry something."""
-    pixels = read_image(image.path) if image.pixels is None else image.pixels
-    layout = image.map_type.channels
-    n_stored = pixels.shape[2]
-    has_alpha = n_stored == 4 or (n_stored == 2 and layout[0] != "normal")
-    n_colors = n_stored - has_alpha
-    if n_colors < 2 and layout[0] == "normal":
-        raise InputError(
-            f"{image.path}: is grey, so it cannot be a normal map.\n"
-            "If it is a bump map, name it with --set data.maps.height=FILE."
-        )
-    if len(layout) == 4 and not has_alpha:
-        raise InputError(
-            f"{image.path}: should hold {layout[3]} in its alpha channel, but has none.\n"
-            "Save it with alpha, or give it its true role under [data.maps]."
-        )
-    if len(layout) == 1:
-        kept = [_grey_channel(pixels, layout[0])]
-    elif len(set(layout)) > 1:
-        kept = [0, 1, 2, 3] if n_colors == 3 else [0, 0, 0, 1]
-        kept = kept[: len(layout)]
-    else:
-        kept = list(range(n_colors))
-        layout = layout[:n_colors]
-    alpha_is_extra = has_alpha and len(image.map_type.channels) in (2, 3)
-    if alpha_is_extra and pixels[..., -1].min() < full_scale(pixels):
-        kept.append(n_stored - 1)
-        layout += ("opacity" if layout[0] == "color" else UNUSED,)
-    if kept != list(range(n_stored)):
-        pixels = np.stack([pixels[..., channel] for channel in kept], axis=2)
-    return SourceImage(image.path.stem, layout, pixels)
-
-
-def _grey_channel(pixels: Pixels, role: str) -> int:
-    """The first channel, unless it is blank and heights or opacities are in another."""
-    channels = range(pixels.shape[2] if role in ("height", "opacity") else 0)
-    return next((channel for channel in channels if np.ptp(pixels[..., channel])), 0)

@@ -1,5 +1,6 @@
 """Choosing the file that supplies each role of a material, from names and headers alone."""
 
+import difflib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ def list_images(folder: Path) -> list[Path]:
 def holds_maps(folder: Path) -> bool:
     """Whether the name of any image in `folder` marks it as a map of a material."""
     names = parse_names(path.stem for path in list_images(folder))
-    return any(name.map_type not in (None, PREVIEW) for name in names.values())
+    return any(name.roles for name in names.values())
 
 
 def select_maps(folder: Path, entries: Mapping[str, Path | Literal[False]]) -> Selection:
@@ -71,7 +72,7 @@ def select_maps(folder: Path, entries: Mapping[str, Path | Literal[False]]) -> S
     offers = {
         path: name.map_type
         for path, name in free.items()
-        if name.map_type and set(name.map_type.roles) - settled
+        if name.map_type and set(name.roles) - settled
     }
     named = {name.material for path, name in names.items() if path not in free}
     material = _one_material(folder, {path: names[path] for path in offers}, named)
@@ -85,8 +86,8 @@ def select_maps(folder: Path, entries: Mapping[str, Path | Literal[False]]) -> S
         Map(path, offers[path], tuple(roles), read_header(path)) for path, roles in supplied.items()
     ]
     if "color" not in settled.union(*supplied.values()):
-        bare = [path for path in free if free[path] == ParsedName(material, None)]
-        maps += _unmarked_color(bare, maps)
+        bare = [path for path in free if free[path] == ParsedName(material)]
+        maps += _unmarked_color(bare if maps else [*free], maps)
     if not maps:
         raise InputError(
             f"{folder}: holds no map with a known name (its images: {list_names(paths)}).\n"
@@ -123,13 +124,13 @@ def _explicit_maps(
             if map_type is None:
                 raise InputError(
                     f"{folder}: data.maps.{key} = false drops no known role.\n"
-                    + suggest(key, (name for kind, name in CONFIG_KEYS.items() if kind.roles))
+                    + suggest(key, CONFIG_KEYS.values())
                 )
             roles = map_type.roles
         else:
             header = read_header(folder / path)
-            map_type = map_type or MapType((key,) * header.n_channels)
-            claimed = names.get(folder / path, ParsedName("", None)).map_type
+            map_type = map_type or _custom_type(folder, key)
+            claimed = names.get(folder / path, ParsedName("")).map_type
             if claimed and claimed.channels == map_type.channels and not map_type.convention:
                 map_type = claimed  # Keeps what the file's name says of its convention.
             roles = tuple(role for role in map_type.roles if role not in settled)
@@ -142,6 +143,17 @@ def _explicit_maps(
             )
         settled |= dict.fromkeys(roles, key)
     return maps, set(settled)
+
+
+def _custom_type(folder: Path, key: str) -> MapType:
+    """A map under a name of the user's own, unless that looks like a slip for a known one."""
+    nearest = difflib.get_close_matches(key.lower(), CONFIG_KEYS.values(), n=1, cutoff=0.8)
+    if nearest and key.isalpha():
+        raise InputError(
+            f"{folder}: data.maps.{key} is not a known role.\n"
+            f"Did you mean {nearest[0]}? A map of your own needs a name less like it."
+        )
+    return MapType((key,) * 3)
 
 
 def _one_material(folder: Path, names: dict[Path, ParsedName], named: set[str]) -> str:
@@ -188,23 +200,26 @@ def _best_file(
 
 
 def _unmarked_color(bare: list[Path], maps: list[Map]) -> list[Map]:
-    """`wall.tga` beside `wall_local.tga` is the colour, unless its size shows it as a preview."""
+    """`wall.tga` beside `wall_local.tga` is the colour, unless its size shows it as a preview.
+
+    So is a folder's only image.
+    """
     if len(bare) != 1:
         return []
     header = read_header(bare[0])
     sizes = {(image.header.width, image.header.height) for image in maps}
-    fits = (header.width, header.height) in sizes
+    fits = (header.width, header.height) in sizes or not maps
     return [Map(bare[0], MAP_WORDS["color"], ("color",), header)] if fits else []
 
 
 def _why_ignored(name: ParsedName, material: str) -> str:
-    if name.map_type == PREVIEW or name == ParsedName(material, None):
+    if name.map_type == PREVIEW or name == ParsedName(material):
         return "a preview"
-    if name.map_type is None:
-        return "no map word in its name"
+    if not name.roles:
+        return "not a known map"
     if material and name.material not in (material, ""):
         return "of another material"
-    return f"{' and '.join(name.map_type.roles)} comes from another file, or is dropped"
+    return f"{' and '.join(name.roles)} comes from another file, or is dropped"
 
 
 def _table_order(image: Map) -> tuple[int, str]:

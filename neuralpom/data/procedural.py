@@ -173,7 +173,7 @@ def _occlusion(height: Floats) -> Floats:
             sides = np.roll(surroundings, reach, axis) + np.roll(surroundings, -reach, axis)
             surroundings = (surroundings + sides) / 3
     below: Floats = np.maximum(surroundings - height, 0)
-    return 0.85 + 0.15 * height - 0.9 * below
+    return _mix(0.85, 1, height) - 0.9 * below
 
 
 def _quantize(values: Floats, dtype: type[np.uint8 | np.uint16] = np.uint8) -> Pixels:

@@ -20,6 +20,9 @@ _MAX_LINE_LENGTH = 2**16
 _CHUNK_CHARACTERS = 2**22
 # From this width on, a first row of 0, 1, 2... is the header that pandas gives to a bare array.
 _MIN_NUMBERED_HEADER = 8
+_QUOTED_COMMA = re.compile(r'"([-+]?[\d.]*),(\d[\d.eE+-]*)"')
+# A comma that cannot be parting thousands, as that of 1,234 can.
+_DECIMAL_COMMA = re.compile(r"(?<!\d)0?,\d|\d{4},\d|,\d\d?(?!\d)|,\d{4}|,\d+[eE]")
 
 
 @dataclass(frozen=True)
@@ -43,12 +46,10 @@ def find_layout(path: Path) -> Layout:
         for index, line in enumerate(lines):
             for delimiter in _DELIMITERS:
                 cells = _cells(line, delimiter)
-                n_numbers = sum(_is_number(cell.replace(",", ".")) for cell in cells)
                 # Spaces also part the words of a title, such as "Run 3 2024".
                 n_needed = len(cells) if delimiter == " " else len(cells) / 2
-                is_header = len(cells) >= _MIN_NUMBERED_HEADER and _counts_up(cells)
-                if n_numbers >= max(min_numbers, n_needed) and not is_header:
-                    return _layout(lines[:index], delimiter, len(cells))
+                if _count_numbers(cells) >= max(min_numbers, n_needed):
+                    return _layout(path, lines[:index], delimiter, len(cells))
     raise InputError(
         f"{path}: holds no records: there is no row of numbers in its first {_MAX_TITLE_LINES} "
         "lines.\nWrite one record a line, with commas, semicolons or tabs between its numbers."
@@ -59,16 +60,15 @@ def read_chunks(path: Path, layout: Layout) -> Iterator[NDArray[np.float64]]:
     """Parse the table a few megabytes at a time, into (rows, n_columns) arrays."""
     n_cells = layout.n_columns + layout.has_index
     delimiter = None if layout.delimiter == " " else layout.delimiter
-    marks: set[str] = set()
     with _open(path) as file:
         n_read = len(list(islice(file, layout.n_lines_before)))
+        marks = _DecimalMarks(path, layout.delimiter)
         while lines := file.readlines(_CHUNK_CHARACTERS):
-            rows = [row for line in lines if (row := _trim(line, layout.delimiter))]
-            if layout.delimiter != ",":
-                marks |= {mark for mark in ".," if any(mark in row for row in rows)}
-                rows = [row.replace(",", ".") for row in rows]
-            if len(marks) > 1:
-                raise _mixed_marks(path, lines, n_read)
+            rows = [
+                marks.with_points(row, number)
+                for number, line in enumerate(lines, n_read + 1)
+                if (row := _trim(line, layout.delimiter))
+            ]
             if rows:
                 try:
                     table = np.loadtxt(
@@ -78,6 +78,43 @@ def read_chunks(path: Path, layout: Layout) -> Iterator[NDArray[np.float64]]:
                     raise _locate_fault(path, lines, n_read, layout, str(error)) from error
                 yield table[:, layout.has_index :]
             n_read += len(lines)
+        marks.check()
+
+
+class _DecimalMarks:
+    """Turns decimal commas into points, and notes whether they might have parted thousands."""
+
+    def __init__(self, path: Path, delimiter: str) -> None:
+        self._path, self._delimiter = path, delimiter
+        self._first_comma_line = 0
+        self._has_points = False
+        self._commas_are_decimal = delimiter == ";"
+
+    def with_points(self, row: str, line_number: int) -> str:
+        self._has_points = self._has_points or "." in row
+        if self._delimiter != ",":
+            numbers, mended = row, row.replace(",", ".")
+        elif '"' in row:
+            numbers = " ".join(match[0] for match in _QUOTED_COMMA.finditer(row))
+            mended = _QUOTED_COMMA.sub(r"\1.\2", row)
+        else:
+            return row
+        if "," in numbers:
+            self._first_comma_line = self._first_comma_line or line_number
+            if self._has_points:
+                self.check()
+            if not self._commas_are_decimal:
+                self._commas_are_decimal = bool(_DECIMAL_COMMA.search(numbers))
+        return mended
+
+    def check(self) -> None:
+        if self._first_comma_line and (self._has_points or not self._commas_are_decimal):
+            doubt = "the file has both commas and points" if self._has_points else "as in 1,234"
+            raise InputError(
+                f"{self._path}: line {self._first_comma_line}: a comma within a number could "
+                f"mark either decimals or thousands ({doubt}).\n"
+                "Save the numbers with a decimal point, and nothing between thousands."
+            )
 
 
 def _open(path: Path) -> TextIO:
@@ -87,7 +124,7 @@ def _open(path: Path) -> TextIO:
 
 def _trim(line: str, delimiter: str) -> str:
     """A line without its empty outer cells. Comments and rows of empty cells give ""."""
-    row = line.strip(f"{delimiter} \n\x1a")
+    row = line.replace("\N{MINUS SIGN}", "-").strip(f"{delimiter} \n\x1a")
     return "" if row.startswith("#") or not row.strip(f'{delimiter} \t"') else row
 
 
@@ -99,36 +136,42 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 def _is_number(cell: str) -> bool:
     try:
-        float(cell)
+        float(cell.replace(",", "."))
     except ValueError:
         return False
     return cell.isascii() and "_" not in cell
 
 
-def _counts_up(cells: list[str]) -> bool:
-    return cells == [str(number) for number in range(len(cells))]
+def _count_numbers(cells: list[str]) -> int:
+    is_header = len(cells) >= _MIN_NUMBERED_HEADER and cells == [*map(str, range(len(cells)))]
+    return 0 if is_header else sum(map(_is_number, cells))
 
 
-def _layout(lines_before: list[str], delimiter: str, n_cells: int) -> Layout:
-    for line in reversed(lines_before):
+def _layout(path: Path, lines_before: list[str], delimiter: str, n_cells: int) -> Layout:
+    """Find the header among the lines before the first sound record."""
+    start = first_record = len(lines_before)
+    misfit = None
+    for index, line in reversed(list(enumerate(lines_before))):
         header = line.removeprefix("#")  # As numpy.savetxt writes it.
         names = _cells(header, delimiter)
+        if names and _count_numbers(names) >= len(names) / 2 and header == line:
+            start = index  # Below a header, this is a faulty record and no title.
+            continue
         # pandas and R leave the name of their column of row numbers empty.
         has_index = header.startswith((delimiter, '""')) and sum(map(bool, names)) == n_cells - 1
         if has_index and n_cells > 1:
-            return Layout(delimiter, len(lines_before), n_cells - 1, (*filter(None, names),), True)
+            return Layout(delimiter, start, n_cells - 1, (*filter(None, names),), True)
         if len(names) == n_cells:
-            return Layout(delimiter, len(lines_before), n_cells, tuple(names), False)
-    return Layout(delimiter, len(lines_before), n_cells, None, False)
-
-
-def _mixed_marks(path: Path, lines: list[str], n_read: int) -> InputError:
-    number = next((n for n, line in enumerate(lines) if re.search(r"\d,\d", line)), 0)
-    return InputError(
-        f"{path}: its numbers hold both commas and points (see line {n_read + number + 1}), so "
-        "either could be the decimal mark.\nSave them with one decimal mark, and no separator "
-        "between thousands."
-    )
+            return Layout(delimiter, start, n_cells, tuple(names), False)
+        if len(names) >= max(2, n_cells / 2) and delimiter != " " and header == line:
+            misfit = misfit or f"line {index + 1} has {len(names)} names"
+    if misfit:
+        raise InputError(
+            f"{path}: line {first_record + 1} has {n_cells} values, but {misfit}.\n"
+            "Give each column one name and one value. Decimal commas need semicolons between "
+            "the cells."
+        )
+    return Layout(delimiter, first_record, n_cells, None, False)
 
 
 def _locate_fault(
@@ -138,16 +181,15 @@ def _locate_fault(
     for number, line in enumerate(lines, n_read + 1):
         cells = _cells(line, layout.delimiter)
         for column, cell in enumerate(cells, 1):
-            if not _is_number(cell if layout.delimiter == "," else cell.replace(",", ".")):
+            if not _is_number(cell):
                 return InputError(
                     f"{path}: line {number}, cell {column}: {cell[:40]!r} is not a number.\n"
-                    "Write a plain number such as 1234.5 there, or remove the line. Decimal "
-                    "commas need semicolons between the cells."
+                    "Write a plain number such as 1234.5 there, or remove the line."
                 )
         if cells and len(cells) != n_cells:
             return InputError(
-                f"{path}: line {number} has {len(cells)} values, but the first record, on line "
-                f"{layout.n_lines_before + 1}, has {n_cells}.\n"
-                "The file may be truncated. Complete the shorter line, or remove it."
+                f"{path}: line {number} has {len(cells)} values, but the table has {n_cells} "
+                "columns.\n"
+                "The file may be truncated. Give every line one value for each column."
             )
     return InputError(f"{path}: cannot be parsed ({reason}).\nSave it again as plain CSV.")

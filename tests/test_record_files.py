@@ -1,0 +1,200 @@
+"""Record files read back exactly, in every form that people save them, or say what is wrong."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from neuralpom.data import record_files, record_files_csv
+from neuralpom.data.record_files import (
+    check_finite,
+    column_names,
+    open_records,
+    records_fingerprint,
+    write_records,
+)
+from neuralpom.errors import InputError, RunError
+
+RECORDS = np.random.default_rng(0).normal(size=(40, 24)).astype(np.float32)
+TABLE = np.float32([[0.5, -1.25, 3], [1e-7, 2, 4.5]])
+NAMES = ("x", "y", "höhe")
+seeded = settings(max_examples=100, derandomize=True, deadline=None, database=None)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def tiny_chunks():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(record_files, "_CHUNK_BYTES", 1000)
+        patch.setattr(record_files_csv, "_CHUNK_CHARACTERS", 1000)
+        yield
+
+
+@seeded
+@given(
+    suffix=st.sampled_from([".bin", ".npy", ".csv", ".CSV"]),
+    records=arrays(np.float32, (3, 24), elements=st.floats(width=32, allow_nan=False)),
+)
+def test_any_float32_round_trips(tmp_path_factory, suffix, records):
+    path = tmp_path_factory.getbasetemp() / f"trip{suffix}"
+
+    write_records(path, [records[:1], records[1:]], 3)
+
+    assert open_records(path, 24).tobytes() == records.tobytes()
+
+
+def test_written_files_are_what_numpy_reads(tmp_path):
+    for suffix in ("bin", "npy", "csv"):
+        write_records(tmp_path / f"r.{suffix}", np.split(RECORDS, 4), 40)
+
+    assert (tmp_path / "r.bin").read_bytes() == RECORDS.astype("<f4").tobytes()
+    np.testing.assert_array_equal(np.load(tmp_path / "r.npy"), RECORDS, strict=True)
+    np.testing.assert_array_equal(np.loadtxt(tmp_path / "r.csv", "f4", delimiter=","), RECORDS)
+
+
+def test_a_failed_write_keeps_the_earlier_file(tmp_path):
+    path = tmp_path / "r.npy"
+    path.write_bytes(b"earlier")
+
+    with pytest.raises(RunError, match="40 of 41"):
+        write_records(path, [RECORDS], 41)
+
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"earlier"]
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f4", "f8", "f2", "i8"])
+@pytest.mark.parametrize("order, n_columns", [("C", 24), ("F", 22)])
+def test_npy_of_any_type_and_order(tmp_path, dtype, order, n_columns):
+    stored = (RECORDS[:, :n_columns] * 9).astype(dtype, order=order)
+    np.save(tmp_path / "r.npy", stored)
+
+    records = open_records(tmp_path / "r.npy", 24)
+
+    np.testing.assert_array_equal(records, stored.astype(np.float32), strict=True)
+    assert records.flags.c_contiguous
+
+
+@pytest.mark.parametrize(
+    "text, names",
+    [
+        ("0.5,-1.25,3\n1e-7,2,4.5", None),
+        ("\ufeff0.5,-1.25,3\r\n1e-7,2,4.5\r\n", None),
+        ("0.5, -1.25, 3\r1E-07, +2, 4.5\r", None),
+        ("\ufeffx;y;höhe\r\n0,5;-1,25;3\r\n1,0E-07;2;4,5\r\n", NAMES),
+        ("sep=;\nx;y;höhe\n0.5;-1.25;3\n1e-7;2;4.5\n", NAMES),
+        ("x\ty\thöhe\n0,5\t-1,25\t3\n1e-7\t2\t4,5\n", NAMES),
+        ("Run 3, 2024,,\n,,\nx,y,höhe\n0.5,-1.25,3\n\n,,\n1e-7,2,4.5\n,,\n", NAMES),
+        ("Scan 12, 2024\n0.5,-1.25,3\n1e-7,2,4.5\n", None),
+        ("2024;;\n0,5;-1,25;3\n1e-7;2;4,5\n", None),
+        ('"x","y","höhe"\n"0.5","-1.25","3"\n"","",""\n"1e-7","2","4.5"\n', NAMES),
+        ('x,y,höhe\n"0,5","-1,25",3\n1e-7,2,"4,5"\n', NAMES),
+        (",x,y,höhe,\n,0.5,-1.25,3,\n,1e-7,2,4.5,\n", NAMES),
+        (",x,y,höhe\n0,0.5,-1.25,3\n1,1e-7,2,4.5\n", NAMES),
+        ("# x y höhe\n0.5  -1.25 3\n# a remark\n1e-7 2 4.5\n", NAMES),
+        ("x,y,höhe\n0.5,\u22121.25,\u00a03\n1e-7,2,4.5\n", NAMES),
+    ],
+)
+def test_csv_as_people_save_it(tmp_path, text, names):
+    path = tmp_path / "mes données.csv"
+    path.write_bytes(text.encode())
+
+    np.testing.assert_array_equal(open_records(path, None), TABLE, strict=True)
+    assert column_names(path) == names
+
+
+def test_the_numbered_header_of_pandas_is_no_record(tmp_path):
+    header = ",".join(map(str, range(22)))
+    np.savetxt(tmp_path / "r.csv", RECORDS[:, :22], delimiter=",", header=header, comments="")
+
+    np.testing.assert_array_equal(open_records(tmp_path / "r.csv", 24), RECORDS[:, :22])
+
+
+@pytest.mark.parametrize(
+    "name, content, n_columns, message",
+    [
+        ("r.bin", b"", 24, "no records"),
+        ("r.bin", bytes(200), 24, "truncated: 2 records of 96 bytes, then 8"),
+        ("r.bin", bytes(96), None, "how many columns"),
+        ("r.txt", b"1,2", None, r"\.bin, \.npy or \.csv"),
+        ("r.npy", b"1,2,3", 24, r"not a \.npy file"),
+        ("r.csv", b"a,b\n", None, "no records"),
+        ("r.csv", b"1,2,3\n", 24, "3 columns, but these records need 22 or 24"),
+        ("r.csv", b"1,2,3\n" * 500 + b"1,2", None, "line 501 has 2 values"),
+        ("r.csv", b"a,b,c\n1,2,3\n\n4,,6\n", None, "line 4, cell 2: '' is not a number"),
+        ("r.csv", b"1,2,3\n,5,6\n", None, "line 2 has 2 values"),
+        ("r.csv", b"1,2,3\n4,5,6,7\n", None, "line 2 has 4 values"),
+        ("r.csv", b"1,2,x\n4,5,6\n", None, "line 1, cell 3: 'x'"),
+        ("r.csv", b"a,b\n1,x\n4,5\n", None, "line 2, cell 2: 'x'"),
+        ("r.csv", b"a,b,c\n1,,\n4,5,6\n", None, "line 2 has 1 values"),
+        ("r.csv", b"a,b,c\n1,2,\n4,5,\n", None, "line 2 has 2 values"),
+        ("r.csv", b"a,b\n0,5,1,5\n0,2,1,7\n", None, "Decimal commas"),
+        ("r.csv", b'a,b\n"1,234",2\n"5,678",3\n', None, "thousands"),
+        ("r.csv", b"0,5;1.234\n", None, "both commas and points"),
+        ("r.csv", "1,2\n".encode("utf-16"), None, "UTF-16"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_files_are_refused_with_the_place(tmp_path, name, content, n_columns, message):
+    (tmp_path / name).write_bytes(content)
+
+    with pytest.raises(InputError, match=rf"(?s){name}.*{message}"):
+        open_records(tmp_path / name, n_columns)
+
+
+@pytest.mark.parametrize(
+    "array, n_cut, message",
+    [
+        (RECORDS, 96, "truncated"),
+        (RECORDS[:0], 0, "no records"),
+        (RECORDS[0], 0, r"shape \(24,\)"),
+        (RECORDS.astype(object), 0, r"not a \.npy file"),
+        (RECORDS.T, 0, "40 columns"),
+    ],
+)
+def test_bad_npy_files_are_refused(tmp_path, array, n_cut, message):
+    path = tmp_path / "r.npy"
+    np.save(path, array)
+    path.write_bytes(path.read_bytes()[: -n_cut or None])
+
+    with pytest.raises(InputError, match=message):
+        open_records(path, 24)
+
+
+@seeded
+@given(suffix=st.sampled_from([".bin", ".npy", ".csv"]), data=st.data())
+def test_a_corrupt_file_gives_records_or_a_message(tmp_path_factory, suffix, data):
+    path = tmp_path_factory.getbasetemp() / f"corrupt{suffix}"
+    write_records(path, [RECORDS[:2]], 2)
+    content = bytearray(path.read_bytes())
+    start = data.draw(st.integers(0, len(content)))
+    content[start : start + data.draw(st.integers(0, 200))] = data.draw(st.binary(max_size=4))
+    path.write_bytes(content)
+
+    try:
+        records = open_records(path, 24)
+    except InputError as error:
+        assert path.name in str(error)
+    else:
+        assert records.dtype == np.float32
+        assert records.shape in {(1, 22), (1, 24), (2, 22), (2, 24)}
+
+
+@pytest.mark.parametrize("value", [np.nan, -np.inf, 1e39])
+def test_a_value_that_is_not_finite_is_located(tmp_path, value):
+    stored = RECORDS.astype(np.float64)
+    stored[2, 23] = stored[33, 12] = value
+    np.save(tmp_path / "r.npy", stored)
+    records = open_records(tmp_path / "r.npy", 24)
+
+    check_finite(records, tmp_path / "r.npy", range(9))
+    with pytest.raises(InputError, match=r"r\.npy: record 33, column 12"):
+        check_finite(records, tmp_path / "r.npy", slice(22))
+
+
+def test_the_fingerprint_follows_values_and_shape():
+    changed = RECORDS.copy()
+    changed[17, 3] += 1
+    variants = (RECORDS, changed, RECORDS[:-1], RECORDS.reshape(-1, 12))
+
+    assert len({records_fingerprint(records) for records in variants}) == 4
+    assert records_fingerprint(RECORDS.copy()) == records_fingerprint(RECORDS)
