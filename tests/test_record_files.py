@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from neuralpom.data import record_files, record_files_csv
 from neuralpom.data.record_files import (
+    POM_COLUMN_NAMES,
     check_finite,
     column_names,
     open_records,
@@ -85,6 +86,7 @@ def test_npy_of_any_type_and_order(tmp_path, dtype, order, n_columns):
         ("x\ty\thöhe\n0,5\t-1,25\t3\n1e-7\t2\t4,5\n", NAMES),
         ("Run 3, 2024,,\n,,\nx,y,höhe\n0.5,-1.25,3\n\n,,\n1e-7,2,4.5\n,,\n", NAMES),
         ("Scan 12, 2024\n0.5,-1.25,3\n1e-7,2,4.5\n", None),
+        ("x,y,höhe\nm,m,mm\n0.5,-1.25,3\n1e-7,2,4.5\n", NAMES),
         ("2024;;\n0,5;-1,25;3\n1e-7;2;4,5\n", None),
         ('"x","y","höhe"\n"0.5","-1.25","3"\n"","",""\n"1e-7","2","4.5"\n', NAMES),
         ('x,y,höhe\n"0,5","-1,25",3\n1e-7,2,"4,5"\n', NAMES),
@@ -100,6 +102,16 @@ def test_csv_as_people_save_it(tmp_path, text, names):
 
     np.testing.assert_array_equal(open_records(path, None), TABLE, strict=True)
     assert column_names(path) == names
+
+
+def test_named_pom_columns_may_come_in_any_order(tmp_path):
+    path, header = tmp_path / "r.csv", ",".join(reversed(POM_COLUMN_NAMES)).upper()
+    np.savetxt(path, RECORDS[:, 21::-1], delimiter=",", header=header, comments="")
+
+    np.testing.assert_array_equal(open_records(path, 24), RECORDS[:, :22])
+    path.write_text(path.read_text().replace("FADE", "LOD"))
+    with pytest.raises(InputError, match=r"(?s)puts u in column 22.*missing: fade"):
+        open_records(path, 24)
 
 
 def test_the_numbered_header_of_pandas_is_no_record(tmp_path):
@@ -129,6 +141,8 @@ def test_the_numbered_header_of_pandas_is_no_record(tmp_path):
         ("r.csv", b"a,b,c\n1,2,\n4,5,\n", None, "line 2 has 2 values"),
         ("r.csv", b"a,b\n0,5,1,5\n0,2,1,7\n", None, "Decimal commas"),
         ("r.csv", b'a,b\n"1,234",2\n"5,678",3\n', None, "thousands"),
+        ("r.csv", b"#DIV/0!,2,3\n4,5,6\n", None, "line 1, cell 1: '#DIV/0!'"),
+        ("r.csv", b"1,2\n#N/A,5\n", None, "line 2, cell 1: '#N/A'"),
         ("r.csv", b"0,5;1.234\n", None, "both commas and points"),
         ("r.csv", "1,2\n".encode("utf-16"), None, "UTF-16"),
     ],

@@ -16,7 +16,11 @@ from neuralpom.errors import InputError, RunError
 from neuralpom.files import atomic_path
 
 POM_COLUMNS = 24
-POM_COLUMNS_UNPADDED = 22
+POM_COLUMN_NAMES = (
+    *("u", "v", "view_x", "view_y", "view_z", "light_x", "light_y", "light_z", "fade"),
+    *("offset_x", "offset_y", "depth", "normal_x", "normal_y", "occlusion", "shadow"),
+    *("color_r", "color_g", "color_b", "specular_r", "specular_g", "specular_b"),
+)
 
 Records = NDArray[np.float32]
 
@@ -40,9 +44,7 @@ def open_records(path: Path, n_columns: int | None) -> Records:
             return _open_bin(path, n_columns)
         if suffix == ".npy":
             return _open_npy(path, n_columns)
-        layout = record_files_csv.find_layout(path)
-        _check_width(path, layout.n_columns, n_columns)
-        return _spool(path, record_files_csv.read_chunks(path, layout), layout.n_columns)
+        return _open_csv(path, n_columns)
     except OSError as error:
         raise InputError(
             f"{path}: cannot be read ({error.strerror}).\nCheck the record file's path."
@@ -127,7 +129,7 @@ def _check_suffix(path: Path) -> str:
 
 
 def _check_width(path: Path, found: int, wanted: int | None) -> None:
-    allowed = (POM_COLUMNS_UNPADDED, POM_COLUMNS) if wanted == POM_COLUMNS else (wanted or found,)
+    allowed = (len(POM_COLUMN_NAMES), POM_COLUMNS) if wanted == POM_COLUMNS else (wanted or found,)
     if found not in allowed:
         raise InputError(
             f"{path}: has {found} columns, but these records need "
@@ -173,6 +175,31 @@ def _open_npy(path: Path, n_columns: int | None) -> Records:
     if array.dtype == _STORED and array.flags.c_contiguous:
         return array
     return _spool(path, iter_chunks(array), array.shape[1])
+
+
+def _open_csv(path: Path, n_columns: int | None) -> Records:
+    layout = record_files_csv.find_layout(path)
+    chunks = record_files_csv.read_chunks(path, layout)
+    if n_columns == POM_COLUMNS and (order := _order_by_name(path, layout.names or ())):
+        return _spool(path, (chunk[:, order] for chunk in chunks), len(order))
+    _check_width(path, layout.n_columns, n_columns)
+    return _spool(path, chunks, layout.n_columns)
+
+
+def _order_by_name(path: Path, header: Sequence[str]) -> list[int] | None:
+    """Where each `pom` column is, if the header names them all. Otherwise they go by position."""
+    names = [name.lower().replace(" ", "_").replace(".", "_") for name in header]
+    missing = [name for name in POM_COLUMN_NAMES if name not in names]
+    if not missing:
+        return [names.index(name) for name in POM_COLUMN_NAMES]
+    for position, name in enumerate(POM_COLUMN_NAMES):
+        if len(names) >= len(POM_COLUMN_NAMES) and name in names and names[position] != name:
+            raise InputError(
+                f"{path}: the header puts {name} in column {names.index(name) + 1}, but it belongs "
+                f"in column {position + 1}.\nPut the columns in order, or name them all (missing: "
+                f"{', '.join(missing)})."
+            )
+    return None
 
 
 def _spool(path: Path, chunks: Iterable[NDArray[Any]], n_columns: int) -> Records:

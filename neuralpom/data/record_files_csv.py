@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -125,7 +125,8 @@ def _open(path: Path) -> TextIO:
 def _trim(line: str, delimiter: str) -> str:
     """A line without its empty outer cells. Comments and rows of empty cells give ""."""
     row = line.replace("\N{MINUS SIGN}", "-").strip(f"{delimiter} \n\x1a")
-    return "" if row.startswith("#") or not row.strip(f'{delimiter} \t"') else row
+    # A comment needs its space, as #N/A and #DIV/0! are a spreadsheet's errors.
+    return "" if row.startswith("# ") or row == "#" or not row.strip(f'{delimiter} \t"') else row
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -150,21 +151,27 @@ def _count_numbers(cells: list[str]) -> int:
 def _layout(path: Path, lines_before: list[str], delimiter: str, n_cells: int) -> Layout:
     """Find the header among the lines before the first sound record."""
     start = first_record = len(lines_before)
-    misfit = None
+    misfit = found = None
     for index, line in reversed(list(enumerate(lines_before))):
-        header = line.removeprefix("#")  # As numpy.savetxt writes it.
+        header, is_comment = line.removeprefix("#"), line.startswith("# ")  # See numpy.savetxt.
         names = _cells(header, delimiter)
-        if names and _count_numbers(names) >= len(names) / 2 and header == line:
-            start = index  # Below a header, this is a faulty record and no title.
-            continue
+        is_faulty_record = names and _count_numbers(names) >= len(names) / 2 and not is_comment
         # pandas and R leave the name of their column of row numbers empty.
         has_index = header.startswith((delimiter, '""')) and sum(map(bool, names)) == n_cells - 1
-        if has_index and n_cells > 1:
+        if found:
+            # What was found is a row of units, if a full row of names stands right above it.
+            is_full = len(names) == n_cells > 2 and delimiter != " " and not is_faulty_record
+            return replace(found, names=tuple(names)) if is_full else found
+        if is_faulty_record:
+            start = index
+        elif has_index and n_cells > 1:
             return Layout(delimiter, start, n_cells - 1, (*filter(None, names),), True)
-        if len(names) == n_cells:
-            return Layout(delimiter, start, n_cells, tuple(names), False)
-        if len(names) >= max(2, n_cells / 2) and delimiter != " " and header == line:
+        elif len(names) == n_cells:
+            found = Layout(delimiter, start, n_cells, tuple(names), False)
+        elif len(names) >= max(2, n_cells / 2) and delimiter != " " and not is_comment:
             misfit = misfit or f"line {index + 1} has {len(names)} names"
+    if found:
+        return found
     if misfit:
         raise InputError(
             f"{path}: line {first_record + 1} has {n_cells} values, but {misfit}.\n"
@@ -184,7 +191,7 @@ def _locate_fault(
             if not _is_number(cell):
                 return InputError(
                     f"{path}: line {number}, cell {column}: {cell[:40]!r} is not a number.\n"
-                    "Write a plain number such as 1234.5 there, or remove the line."
+                    "Write a plain number such as 1234.5 there, or remove its line or column."
                 )
         if cells and len(cells) != n_cells:
             return InputError(
