@@ -1,0 +1,159 @@
+"""A material on the GPU: its true hits, those of classical parallax mapping, and their colours."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralpom.data.filters import mip_chain, normals_from_depth
+from neuralpom.data.material import Material
+from neuralpom.data.rays import N_COLUMNS, Floats, chunks, dispatch_rays
+from neuralpom.gpu import Buffer, Commands, Device, Kernel, Texture
+
+_CEILING_CELL = 10
+"""In texels: a stretch of trace.glsl, and one more each for the bilinear blend and rounding."""
+
+
+class Surface:
+    """Rays are records (n, 24). Hits are (n, 4): the shift in uv, the depth and the shadow.
+
+    Only with `mips` do maps blur to a ray's footprint. `maps` shades in place of `material`.
+    """
+
+    def __init__(
+        self,
+        device: Device,
+        material: Material,
+        depth_scale: float,
+        softness: float,
+        *,
+        mips: bool = False,
+        maps: Material | None = None,
+    ) -> None:
+        self.device, self.material = device, material
+        self.geometry = {"depth_scale": depth_scale, "softness": softness}
+        self._mips, self._shaded = mips, maps or material
+        depth = material.depth
+        self.size = np.array(depth.shape[::-1])
+        self.tracer = {
+            "exact_depth_map": device.texture(depth),
+            "ceiling_map": device.texture(_ceilings(depth)),
+        }
+        """The textures of trace.glsl."""
+
+    def trace(self, rays: Floats) -> Floats:
+        """The ground truth."""
+        return find_hits(self.device.kernel("traced_hits"), self.tracer, rays, self.geometry)
+
+    def march(self, rays: Floats, n_steps: int) -> Floats:
+        """Classical parallax occlusion mapping, with half as many steps for the shadow."""
+        kernel = self.device.kernel("marched_hits", N_STEPS=n_steps)
+        return find_hits(kernel, {"depth_map": self.depth_map}, rays, self.geometry)
+
+    def shade(self, rays: Floats, hits: Floats) -> Floats:
+        """Lit and shadowed sRGB colours (n, 3), in [0, 1]."""
+        inputs = {"records": rays, "hits": hits}
+        return _run(self.device.kernel("shade_hits"), self._maps, inputs, "colors", {})[:, :3]
+
+    def sampler(self, normal_strength: float) -> Callable[[Commands, Buffer, int, int], None]:
+        """A function of (commands, records, n, seed) that draws and traces n `pom` records."""
+        kernel = self.device.kernel("pom_records", DRAWS_RAYS=True)
+        push = {**self.geometry, "normal_strength": normal_strength}
+        bound: dict[Buffer, Any] = {}
+
+        def sample(commands: Commands, records: Buffer, n_records: int, seed: int) -> None:
+            if records not in bound:
+                bound[records] = kernel.bind(records=records, **self.tracer, **self._maps)
+            dispatch_rays(commands, bound[records], n_records, seed=seed, **push)
+
+        return sample
+
+    def label(self, rays: Floats, normal_strength: float) -> Floats:
+        """Whole `pom` records for given rays."""
+        kernel = self.device.kernel("pom_records", DRAWS_RAYS=False)
+        push = {**self.geometry, "normal_strength": normal_strength, "seed": 0}
+        return _run(kernel, self.tracer | self._maps, {"records": rays}, "records", push)
+
+    @cached_property
+    def depth_map(self) -> Texture:
+        """Depth as a game would hold it: 16 bits, filtered by the hardware."""
+        return self.device.texture([to_16_bits(it) for it in self._levels(self.material.depth)])
+
+    @cached_property
+    def _maps(self) -> dict[str, Texture]:
+        shaded = self._shaded
+        normal = shaded.normal
+        if normal is None:
+            scale = self.geometry["depth_scale"]
+            normal = normals_from_depth(self.device, self.material.depth, scale)
+        images = {
+            "color_map": shaded.color,
+            "normal_map": normal[..., :2],
+            "occlusion_map": shaded.occlusion,
+            "roughness_map": shaded.roughness,
+            "metalness_map": shaded.metalness,
+        }
+        return {
+            name: self.device.texture([_to_texels(level) for level in self._levels(image)])
+            for name, image in images.items()
+        }
+
+    def _levels(self, image: Floats) -> list[Floats]:
+        return mip_chain(self.device, image) if self._mips else [image]
+
+
+def find_hits(
+    kernel: Kernel,
+    resources: Mapping[str, Buffer | Texture],
+    rays: Floats,
+    geometry: Mapping[str, float],
+) -> Floats:
+    """Run a pass that has the interface of hits.glsl."""
+    return _run(kernel, resources, {"records": rays}, "hits", geometry)
+
+
+def to_16_bits(unit: Floats) -> NDArray[np.uint16]:
+    return (unit * 65535 + 0.5).astype(np.uint16)
+
+
+def _run(
+    kernel: Kernel,
+    resources: Mapping[str, Buffer | Texture],
+    inputs: Mapping[str, Floats],
+    output: str,
+    push: Mapping[str, float],
+) -> Floats:
+    """Pass rows through a kernel, a chunk at a time, and collect its buffer named `output`."""
+    device, n_rays = kernel.device, len(inputs["records"])
+    result = np.empty((n_rays, N_COLUMNS if output == "records" else 4), np.float32)
+    arrays = {output: result, **inputs}
+    first = next(chunks(n_rays), slice(0))
+    buffers = {name: device.buffer(array[first].nbytes) for name, array in arrays.items()}
+    bound = kernel.bind(**resources, **buffers)
+    for part in chunks(n_rays):
+        for name, array in inputs.items():
+            buffers[name].write(array[part])
+        with device.commands() as commands:
+            dispatch_rays(commands, bound, len(result[part]), **push)
+        result[part] = buffers[output].read(np.float32, result[part].shape)
+    return result
+
+
+def _ceilings(depth: Floats) -> Floats:
+    """The least depth in each cell and its eight neighbours."""
+    for axis, size in enumerate(depth.shape):
+        n_cells = max(size // _CEILING_CELL, 1)
+        cells = np.minimum.reduceat(depth, np.arange(n_cells) * size // n_cells, axis)
+        depth = np.minimum.reduce([np.roll(cells, shift, axis) for shift in (-1, 0, 1)])
+    return depth
+
+
+def _to_texels(image: Floats) -> NDArray[np.float16]:
+    """Half floats, which every GPU filters, with three channels padded to four."""
+    image = np.atleast_3d(image)
+    height, width, n_channels = image.shape
+    texels = np.zeros((height, width, n_channels + (n_channels == 3)), np.float16)
+    texels[..., :n_channels] = image
+    return texels

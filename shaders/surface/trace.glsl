@@ -1,0 +1,98 @@
+// Ground truth: where a ray first meets the bilinear depth map, and the horizon there.
+// Both searches go a stretch at a time, and pass over those that `ceiling_map` proves empty.
+#ifndef TRACE_GLSL
+#define TRACE_GLSL
+
+#include "surface/shadow.glsl"
+
+layout(binding = 0) uniform sampler2D exact_depth_map;
+// No point within STRETCH texels of a cell is shallower than the cell's value.
+layout(binding = 1) uniform sampler2D ceiling_map;
+
+const float STRETCH = 8.0;
+const int STEPS_PER_STRETCH = 16;
+// Keeps both searches together below lavapipe's 65,535 iterations. Longer rays take longer steps.
+const int MAX_STRETCHES = 1024;
+const int N_BISECTIONS = 12;
+
+// Blended here, because texture units round their weights to 8 bits.
+float depth_at(vec2 uv) {
+    vec2 size = vec2(textureSize(exact_depth_map, 0));
+    vec2 position = fract(uv) * size - 0.5;
+    vec2 corner = floor(position), blend = position - corner;
+    vec4 taps = textureGather(exact_depth_map, (corner + 1.0) / size);
+    return mix(mix(taps.w, taps.z, blend.x), mix(taps.x, taps.y, blend.x), blend.y);
+}
+
+float ceiling_at(vec2 uv) {
+    ivec2 size = textureSize(ceiling_map, 0);
+    return texelFetch(ceiling_map, min(ivec2(fract(uv) * vec2(size)), size - 1), 0).r;
+}
+
+float length_in_texels(vec2 shift) {
+    return length(shift * vec2(textureSize(exact_depth_map, 0)));
+}
+
+// Positive while the ray is above the surface.
+float gap_at(vec2 uv, vec2 slope, float depth) {
+    return depth_at(uv + slope * depth) - depth;
+}
+
+float bisect(vec2 uv, vec2 slope, float above, float below) {
+    for (int i = 0; i < N_BISECTIONS; i++) {
+        float middle = 0.5 * (above + below);
+        if (gap_at(uv, slope, middle) > 0.0) above = middle;
+        else below = middle;
+    }
+    return 0.5 * (above + below);
+}
+
+// The depth of the first hit of the ray `uv + slope * depth`.
+float trace_depth(vec2 uv, vec2 slope) {
+    float needed = ceil(length_in_texels(slope) / STRETCH);
+    bool can_skip = needed <= float(MAX_STRETCHES);
+    int n_stretches = int(clamp(needed, 1.0, float(MAX_STRETCHES)));
+    float stride = 1.0 / float(n_stretches * STEPS_PER_STRETCH);
+
+    int inside = -1;
+    for (int stretch = 0; stretch < n_stretches && inside < 0; stretch++) {
+        int first = stretch * STEPS_PER_STRETCH, last = first + STEPS_PER_STRETCH;
+        float clear = can_skip ? ceiling_at(uv + slope * (float(first) * stride)) : 0.0;
+        for (int i = max(first, int(ceil(clear / stride))); i < last; i++) {
+            if (gap_at(uv, slope, float(i) * stride) <= 0.0) {
+                inside = i;
+                break;
+            }
+        }
+    }
+    if (inside == 0) return 0.0;
+    float below = inside < 0 ? 1.0 : float(inside) * stride;
+    return bisect(uv, slope, below - stride, below);
+}
+
+// The tangent of the horizon towards `azimuth`, clamped to `range`. A narrow one is found sooner.
+float trace_horizon(vec2 uv, float depth, vec2 azimuth, float scale, vec2 range) {
+    float texel = 1.0 / length_in_texels(azimuth);
+    float stride = texel * STRETCH / float(STEPS_PER_STRETCH);
+    float horizon = range.x;
+    for (int stretch = 0; stretch < MAX_STRETCHES && horizon < range.y; stretch++) {
+        float start = texel * (HORIZON_START + STRETCH * float(stretch));
+        if (depth * scale <= horizon * start) break;
+        float rise = (depth - ceiling_at(uv + azimuth * start)) * scale;
+        for (int i = 0; i < STEPS_PER_STRETCH; i++) {
+            float reach = start + stride * float(i);
+            if (rise <= horizon * reach) break;
+            horizon = max(horizon, (depth - depth_at(uv + azimuth * reach)) * scale / reach);
+        }
+    }
+    return min(horizon, range.y);
+}
+
+float trace_shadow(vec2 uv, float depth, vec3 light, float scale, float softness) {
+    float elevation = elevation_of(light);
+    vec2 penumbra = penumbra_of(elevation, softness);
+    float horizon = trace_horizon(uv, depth, azimuth_of(light), scale, penumbra);
+    return soft_shadow(elevation, horizon, softness);
+}
+
+#endif
