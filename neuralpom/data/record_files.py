@@ -21,6 +21,7 @@ POM_COLUMN_NAMES = (
     *("offset_x", "offset_y", "depth", "normal_x", "normal_y", "occlusion", "shadow"),
     *("color_r", "color_g", "color_b", "specular_r", "specular_g", "specular_b"),
 )
+POM_WIDTHS = (len(POM_COLUMN_NAMES), POM_COLUMNS)
 
 Records = NDArray[np.float32]
 
@@ -129,7 +130,7 @@ def _check_suffix(path: Path) -> str:
 
 
 def _check_width(path: Path, found: int, wanted: int | None) -> None:
-    allowed = (len(POM_COLUMN_NAMES), POM_COLUMNS) if wanted == POM_COLUMNS else (wanted or found,)
+    allowed = POM_WIDTHS if wanted == POM_COLUMNS else (wanted or found,)
     if found not in allowed:
         raise InputError(
             f"{path}: has {found} columns, but these records need "
