@@ -143,10 +143,18 @@ def test_explicit_maps_override_the_names(tmp_path):
     }
 
 
-def test_naming_one_map_picks_its_material(tmp_path):
-    make_folder(tmp_path, "rock_col.png", "rock_disp.png", "sand_col.png", "sand_disp.png")
+@pytest.mark.parametrize("entries", [["height=sand_disp"], ["height=sand_disp", "color=sand_col"]])
+def test_naming_a_map_picks_its_material(tmp_path, entries):
+    make_folder(tmp_path, "rock_col.png", "rock_ao.png", "sand_col.png", "sand_disp.png")
 
-    assert roles_by_file(tmp_path, "data.maps.height=sand_disp.png") == {
-        "sand_col.png": "color",
-        "sand_disp.png": "height",
-    }
+    roles = roles_by_file(tmp_path, *(f"data.maps.{entry}.png" for entry in entries))
+
+    assert roles == {"sand_col.png": "color", "sand_disp.png": "height"}
+
+
+def test_a_map_from_elsewhere_joins_the_folders_material(tmp_path):
+    make_folder(tmp_path, "rock_col.png", "rock_disp.png", "my_height.png")
+
+    roles = roles_by_file(tmp_path, "data.maps.height=my_height.png")
+
+    assert roles == {"rock_col.png": "color", "my_height.png": "height"}

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,8 +75,11 @@ def select_maps(folder: Path, entries: Mapping[str, Path | Literal[False]]) -> S
         for path, name in free.items()
         if name.map_type and set(name.roles) - settled
     }
+    # A named file picks its material, unless it is a loner such as my_height.png.
+    n_files = Counter(name.material for name in names.values() if name.material and name.roles)
     named = {name.material for path, name in names.items() if path not in free}
-    material = _one_material(folder, {path: names[path] for path in offers}, named)
+    picked = [material for material in named if n_files[material] > 1]
+    material = picked[0] if len(picked) == 1 else _only_material(folder, offers, names)
     offers = {path: offers[path] for path in offers if names[path].material in (material, "")}
 
     supplied: dict[Path, list[str]] = {}
@@ -156,14 +160,13 @@ def _custom_type(folder: Path, key: str) -> MapType:
     return MapType((key,) * 3)
 
 
-def _one_material(folder: Path, names: dict[Path, ParsedName], named: set[str]) -> str:
-    """The material that the files belong to. Among several, the one that the config has named."""
+def _only_material(folder: Path, paths: Iterable[Path], names: dict[Path, ParsedName]) -> str:
+    """The one material that the files belong to."""
     files: dict[str, list[Path]] = {}
-    for path, name in names.items():
-        if name.material:
-            files.setdefault(name.material, []).append(path)
-    materials = files.keys() & named or files.keys()
-    if len(materials) > 1:
+    for path in paths:
+        if names[path].material:
+            files.setdefault(names[path].material, []).append(path)
+    if len(files) > 1:
         lines = "".join(
             f"  {list_names(group)}\n" for group in [*files.values()][:_MAX_FILES_NAMED]
         )
@@ -172,7 +175,7 @@ def _one_material(folder: Path, names: dict[Path, ParsedName], named: set[str]) 
             "Give each material a folder of its own, or pick one by naming a map of it, "
             "as in --set data.maps.height=FILE."
         )
-    return next(iter(materials), "")
+    return next(iter(files), "")
 
 
 def _best_file(
