@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from neuralpom.gpu import open_device
+from neuralpom.nn.paths import PORTABLE, matrix_path
 
 settings.register_profile(
     "quick",
@@ -31,3 +32,11 @@ def require():
 @pytest.fixture(scope="session")
 def device():
     return open_device()
+
+
+@pytest.fixture(params=["portable", "matrix"])
+def path(request, device, require):
+    if request.param == "portable":
+        return PORTABLE
+    require(device.adapter.matrix_shape, "a device with cooperative matrices, such as lavapipe 26")
+    return matrix_path(device.adapter)

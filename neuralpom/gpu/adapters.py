@@ -35,6 +35,7 @@ class Adapter:
     index: int
     name: str
     kind: str
+    is_nvidia: bool
     driver_id: str
     """Changes with the device or its driver; names their folder in the cache."""
     memory: int
@@ -101,6 +102,7 @@ def _describe(index: int, properties: Any, handle: Handle) -> Adapter:
         index=index,
         name=properties.deviceName,
         kind=kind,
+        is_nvidia=properties.vendorID == 0x10DE,
         driver_id="{:x}-{:x}-{:x}-".format(*identity) + bytes(properties.pipelineCacheUUID).hex(),
         memory=max(heap.size for heap in heaps if heap.flags & local),
         max_buffer=min(limits.maxStorageBufferRange, allocation),

@@ -1,0 +1,1 @@
+"""Fields, and the one trainer that fits them. Nothing here knows of parallax or textures."""

@@ -1,0 +1,60 @@
+"""The engine for fields that fit in shared memory: one dispatch for a whole pass."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from neuralpom.gpu import BoundKernel, Buffer, Commands, Device, Kernel
+from neuralpom.nn.engine import Accumulator, Batch, Quantization, Resources
+from neuralpom.nn.field import Field
+from neuralpom.nn.layout import Layout
+from neuralpom.nn.tables import field_constants
+from neuralpom.nn.tiling import Tiling
+
+
+class FusedEngine:
+    def __init__(self, device: Device, field: Field, training: Tiling, predicting: Tiling) -> None:
+        self.device, self.training, self.predicting = device, training, predicting
+        self.layout = Layout(field, training.path, training.widths)
+
+    def accumulator(
+        self, resources: Resources, batch_size: int, constants: Mapping[str, float], variant: str
+    ) -> Accumulator:
+        layout, device = self.layout, self.device
+        kernel = self._kernel(f"accumulate.{variant}", self.training, constants)
+        n_workgroups = self.training.n_workgroups(device.adapter, batch_size)
+        n_biases = layout.n_parameters - layout.n_weights
+        part_stride = layout.n_weights + layout.path.shape[0] * n_biases
+        partial_gradients = device.buffer(4 * part_stride * n_workgroups)
+        tallies = device.buffer(8 * n_workgroups)
+
+        @lru_cache(maxsize=2)
+        def bound_to(records: Buffer) -> BoundKernel:
+            return kernel.bind(
+                **resources, records=records, partial_gradients=partial_gradients, tallies=tallies
+            )
+
+        def record(commands: Commands, batch: Batch, quantization: Quantization) -> None:
+            commands.dispatch(
+                bound_to(batch.records), n_workgroups, **batch._asdict(), **quantization._asdict()
+            )
+
+        return Accumulator(
+            record, partial_gradients, n_workgroups, part_stride, tallies, n_workgroups
+        )
+
+    def predict(
+        self, commands: Commands, resources: Resources, batch: Batch, predictions: Buffer
+    ) -> None:
+        name = f"predict.{self.layout.path.name}"
+        bound = self._kernel(name, self.predicting, {"QUANTIZED": False}).bind(
+            **resources,
+            records=batch.records,
+            predictions=predictions,
+            partial_gradients=predictions,  # Declared with the fragments, but never written.
+        )
+        n_workgroups = self.predicting.n_workgroups(self.device.adapter, batch.n_records)
+        commands.dispatch(bound, n_workgroups, **batch._asdict(), **Quantization()._asdict())
+
+    def _kernel(self, name: str, tiling: Tiling, constants: Mapping[str, float]) -> Kernel:
+        constants = {**field_constants(self.layout.field), **tiling.constants(), **constants}
+        return self.device.kernel(name, full_subgroups=tiling.path.is_matrix, **constants)

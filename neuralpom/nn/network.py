@@ -1,0 +1,72 @@
+"""A field's parameters on the GPU, with the kernels that run it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralpom.errors import InputError
+from neuralpom.gpu import Buffer, Commands, Device
+from neuralpom.nn.engine import Batch, Engine
+from neuralpom.nn.field import Field, Parameters
+from neuralpom.nn.fused import FusedEngine
+from neuralpom.nn.paths import PORTABLE, KernelPath
+from neuralpom.nn.tables import field_tables
+from neuralpom.nn.tiling import choose_tiling
+
+_CHUNK_BYTES = 16 << 20
+
+
+def choose_engine(device: Device, field: Field, path: KernelPath) -> Engine:
+    training = choose_tiling(device.adapter, field, path, training=True)
+    predicting = choose_tiling(device.adapter, field, path, training=False)
+    if training and predicting:
+        return FusedEngine(device, field, training, predicting)
+    raise InputError(f"A network of widths {field.widths} does not fit the fused kernel.")
+
+
+class Network:
+    def __init__(
+        self,
+        device: Device,
+        field: Field,
+        parameters: Parameters,
+        path: KernelPath = PORTABLE,
+        *,
+        engine: Engine | None = None,
+    ) -> None:
+        self.device, self.field, self.path = device, field, path
+        self.engine = engine or choose_engine(device, field, path)
+        self.layout = self.engine.layout
+        mlp, latents = self.layout.pack(parameters)
+        arrays = {"parameters": mlp, "operands": self.layout.operands(mlp), "latents": latents}
+        self.resources = {
+            name: device.upload(array) for name, array in (arrays | field_tables(field)).items()
+        }
+
+    def read_parameters(self) -> Parameters:
+        return self.layout.unpack(
+            self.resources["parameters"].read(np.float32, self.layout.n_parameters),
+            self.resources["latents"].read(np.float32, self.layout.n_latents),
+        )
+
+    def predict(self, commands: Commands, batch: Batch, predictions: Buffer) -> None:
+        """Record the forward pass, which writes float32[n_records][n_outputs] to `predictions`."""
+        self.engine.predict(commands, self.resources, batch, predictions)
+
+    def predict_array(self, records: NDArray[Any]) -> NDArray[np.float32]:
+        """(n_records, n_outputs), from host records that may stop after the last input column."""
+        field, n_read = self.field, self.field.n_columns_read
+        outputs = np.empty((len(records), field.n_outputs), np.float32)
+        most = max(1, _CHUNK_BYTES // (4 * max(field.n_columns, field.n_outputs)))
+        chunk = np.zeros((min(most, len(records)), field.n_columns), np.float32)
+        inputs = self.device.buffer(chunk.nbytes)
+        predictions = self.device.buffer(4 * len(chunk) * field.n_outputs)
+        for start in range(0, len(records), most):
+            part = outputs[start : start + most]
+            chunk[: len(part), :n_read] = records[start : start + most, :n_read]
+            inputs.write(chunk)
+            with self.device.commands() as commands:
+                self.predict(commands, Batch(inputs, 0, len(part)), predictions)
+            part[:] = predictions.read(np.float32, part.shape)
+        return outputs

@@ -1,0 +1,66 @@
+"""A field as the includes under shaders/field/ read it: a few constants and three tables."""
+
+import struct
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralpom.nn.field import Activation, Field
+from neuralpom.nn.layout import latent_starts
+
+_GAINS = {"linear": 0, "sigmoid": 1, "tanh": 2}
+
+
+def field_constants(field: Field) -> dict[str, float]:
+    return {
+        "ACTIVATION": get_args(Activation).index(field.activation),
+        "N_COLUMNS": field.n_columns,
+        "N_PLAIN_INPUTS": len(field.inputs),
+        "N_CHANNELS": sum(grid.channels for grid in field.grids),
+        "N_FEATURES": field.n_features,
+        "ANY_CORNERS": any(grid.corners for grid in field.grids),
+        "N_OUTPUTS": field.n_outputs,
+        "ANY_SQUASHED": any(head.activation != "linear" for head in field.heads),
+        "ANY_L1": any(head.loss == "l1" for head in field.heads),
+        "IMPORTANCE_COLUMN": field.importance.column,
+        "IMPORTANCE_LOW": field.importance.low,
+        "IMPORTANCE_HIGH": field.importance.high,
+    }
+
+
+def field_tables(field: Field) -> dict[str, NDArray[np.uint8]]:
+    rows = {
+        "plain_inputs": [struct.pack("Iff4x", it.column, it.scale, it.offset) for it in field.inputs],
+        "channels": _channel_rows(field),
+        "outputs": _output_rows(field),
+    }
+    return {name: np.frombuffer(b"".join(table), np.uint8) for name, table in rows.items()}
+
+
+def _channel_rows(field: Field) -> list[bytes]:
+    rows, feature = [], 0
+    for grid, start in zip(field.grids, latent_starts(field), strict=False):
+        rows += [
+            struct.pack(
+                "7If",
+                *(grid.width, grid.height, start + channel, grid.channels, grid.uv_column),
+                *(feature + channel, grid.channels * grid.corners, grid.level_step),
+            )
+            for channel in range(grid.channels)
+        ]
+        feature += grid.n_features
+    return rows
+
+
+def _output_rows(field: Field) -> list[bytes]:
+    return [
+        struct.pack(
+            "2f2I3f4x",
+            *(_GAINS[head.activation], head.weight, head.target_column + index),
+            (head.loss == "l1") + 2 * head.by_importance,
+            *(head.scale, head.offset, 1 / head.scale),
+        )
+        for head in field.heads
+        for index in range(head.size)
+    ]

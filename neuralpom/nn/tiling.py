@@ -1,0 +1,90 @@
+"""Sizing the fused kernels from the device's limits. The host's side of shaders/fused/tile.glsl."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from neuralpom.gpu import Adapter
+from neuralpom.nn.field import Field
+from neuralpom.nn.paths import KernelPath
+
+MAX_WIDTH, MAX_HIDDEN_LAYERS = 128, 4
+_MAX_WORKGROUPS = 65535
+# lavapipe silently leaves its loops after 65,535 iterations in one invocation, all loops counted.
+_CPU_ITERATIONS = 40_000
+
+
+@dataclass(frozen=True)
+class Tiling:
+    path: KernelPath
+    widths: tuple[int, ...]
+    training: bool
+    n_units: int
+    tile: int
+    """Records that a workgroup takes at a time."""
+    workgroups_per_multiprocessor: int = 1
+    resident_products: int = 0
+
+    @property
+    def tile_scalars(self) -> int:
+        inputs, *hidden, outputs = self.widths
+        levels = [inputs, outputs, *(hidden if self.training else hidden[:2])]
+        return self.tile * sum(width + self.path.row_padding for width in levels)
+
+    @property
+    def shared_bytes(self) -> int:
+        tallies = 8 * self.n_units * self.path.unit_size * self.training
+        return self.tile_scalars * self.path.scalar.itemsize + tallies
+
+    def turns(self, n_rows: int, width: int) -> int:
+        """The most fragments that one unit takes of an (n_rows, width) result."""
+        m, n, _ = self.path.shape
+        return -(-(n_rows // m) // (self.n_units // (width // n)))
+
+    def constants(self) -> dict[str, float]:
+        return self.path.constants(self.n_units) | {
+            "TILE": self.tile,
+            "N_HIDDEN": len(self.widths) - 2,
+            "INPUT_WIDTH": self.widths[0],
+            "HIDDEN_WIDTH": self.widths[1],
+            "OUTPUT_WIDTH": self.widths[-1],
+            "TILE_SCALARS": self.tile_scalars,
+            "MAX_ROWS": self.turns(self.tile, max(self.widths)),
+            "MAX_GRADIENT_ROWS": max(self.turns(*shape) for shape in pairwise(self.widths)),
+            "MAX_DEPTH": max(self.widths) // self.path.shape[2],
+            "RESIDENT_PRODUCTS": self.resident_products,
+        }
+
+    def n_workgroups(self, adapter: Adapter, n_records: int) -> int:
+        n_tiles = -(-n_records // self.tile)
+        wanted = adapter.n_multiprocessors * self.workgroups_per_multiprocessor
+        if adapter.kind == "cpu":
+            iterations = 3 * len(self.widths) * (max(self.widths) + self.tile) // 4
+            wanted = max(wanted, -(-n_tiles // (_CPU_ITERATIONS // iterations)))
+        return min(wanted, n_tiles, _MAX_WORKGROUPS)
+
+
+def padded_widths(field: Field, path: KernelPath) -> tuple[int, ...]:
+    hidden = [path.padded(max(field.hidden))] * len(field.hidden)
+    return (path.padded(field.n_inputs), *hidden, path.padded(field.n_outputs))
+
+
+def choose_tiling(
+    adapter: Adapter, field: Field, path: KernelPath, *, training: bool
+) -> Tiling | None:
+    """The fastest tiling that the device has room for, or None if the field cannot be fused."""
+    if field.norm or max(field.widths) > MAX_WIDTH or len(field.hidden) > MAX_HIDDEN_LAYERS:
+        return None
+    widths = padded_widths(field, path)
+    n = path.shape[1]
+    n_columns = widths[1] // n
+    fewest = max(max(widths) // n, -(-max(widths) // path.unit_size), 128 // path.unit_size)
+    n_units = -(-fewest // n_columns) * n_columns
+    if n_units * path.unit_size > adapter.max_invocations:
+        n_units = fewest
+    if n_units * path.unit_size > adapter.max_invocations:
+        return None
+    for tile in (64, 48, 32, 16, 8, 4):
+        tiling = Tiling(path, widths, training, n_units, tile)
+        if tile % max(path.shape) == 0 and tiling.shared_bytes <= adapter.shared_memory:
+            return tiling
+    return None

@@ -1,0 +1,75 @@
+// Fragments as cooperative matrices: fp16 operands and fp32 sums. See fragment.glsl.
+
+#define Left coopmat<float16_t, gl_ScopeSubgroup, M, K, gl_MatrixUseA>
+#define Right coopmat<float16_t, gl_ScopeSubgroup, K, N, gl_MatrixUseB>
+#define Sums coopmat<float, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>
+#define Block coopmat<float16_t, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>
+#define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
+#define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor
+
+#define UNIT gl_SubgroupID
+#define INNER_LOOP [[unroll]]
+
+#define n_pairs(block) (block.length() / 2)
+#define get_pair(block, i) Pair(block[2 * (i)], block[2 * (i) + 1])
+
+void set_pair(inout Block block, uint i, Pair pair) {
+    block[2 * i] = pair.x;
+    block[2 * i + 1] = pair.y;
+}
+
+Sums multiply_add(Left left, Right right, Sums sums) {
+    return coopMatMulAdd(left, right, sums);
+}
+
+// Adds the sum of the rows of `right` to the first row of `sums`. Its other rows mean nothing.
+Sums add_rows(Right right, Sums sums) {
+    return coopMatMulAdd(Left(1), right, sums);
+}
+
+Left load_left(uint offset, uint stride) {
+    Left left;
+    coopMatLoad(left, tile, offset, stride, BY_ROWS);
+    return left;
+}
+
+Left load_left_transposed(uint offset, uint stride) {
+    Left left;
+    coopMatLoad(left, tile, offset, stride, BY_COLUMNS);
+    return left;
+}
+
+Right load_right(uint offset, uint stride) {
+    Right right;
+    coopMatLoad(right, tile, offset, stride, BY_ROWS);
+    return right;
+}
+
+Block load_block(uint offset, uint stride) {
+    Block block;
+    coopMatLoad(block, tile, offset, stride, BY_ROWS);
+    return block;
+}
+
+void store_block(Block block, uint offset, uint stride) {
+    coopMatStore(block, tile, offset, stride, BY_ROWS);
+}
+
+// Fragment (k, column) of the matrix at `first`, which is n_columns fragments wide.
+// Layout: [k][column][N][K], so that a fragment is one short run of memory.
+Right load_weights(uint first, uint n_columns, uint k, uint column) {
+    Right right;
+    coopMatLoad(right, operands, first + (k * n_columns + column) * K * N, K, BY_COLUMNS);
+    return right;
+}
+
+// N parameters, in every row.
+Sums load_biases(uint offset) {
+    Sums sums;
+    coopMatLoad(sums, parameters, offset, 0, BY_ROWS);
+    return sums;
+}
+
+void store_gradients(Sums sums, uint offset, uint stride) {
+    coopMatStore(sums, partial_gradients, offset, stride, BY_ROWS);
+}

@@ -1,0 +1,27 @@
+// A batch of records, and the columns of it that go straight into the MLP.
+// Layout: float[record][N_COLUMNS].
+#ifndef RECORDS_GLSL
+#define RECORDS_GLSL
+
+layout(constant_id = 11) const uint N_COLUMNS = 1;
+layout(constant_id = 12) const uint N_PLAIN_INPUTS = 1;
+
+struct PlainInput {
+    uint column;
+    float scale;
+    float offset;
+    uint padding;
+};
+
+layout(binding = 0) restrict readonly buffer Records { float records[]; };
+layout(binding = 1) restrict readonly buffer PlainInputs { PlainInput plain_inputs[]; };
+
+float record_value(uint record, uint column) {
+    return records[record * N_COLUMNS + column];
+}
+
+float plain_input_value(PlainInput source, uint record) {
+    return record_value(record, source.column) * source.scale + source.offset;
+}
+
+#endif

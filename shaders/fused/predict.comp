@@ -1,0 +1,31 @@
+// The forward pass for a batch. Writes float[record][N_OUTPUTS].
+// variant matrix: MATRIX
+// variant portable:
+#version 450
+#extension GL_GOOGLE_include_directive : require
+
+#define TRAINING false
+#include "fused/forward.glsl"
+#include "field/loss.glsl"
+
+layout(binding = 9) restrict writeonly buffer Predictions { float predictions[]; };
+
+void store_predictions(uint first_row) {
+    Share share = scalar_share(N_OUTPUTS);
+    Output head = outputs[share.column];
+    [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
+        uint row = row_of(share, turn);
+        float value = prediction(head, float(tile[cell(N_LAYERS, row, share.column)]));
+        if (owns(share, turn) && first_row + row < n_records) {
+            predictions[(first_row + row) * N_OUTPUTS + share.column] = value;
+        }
+    }
+}
+
+void main() {
+    begin_tiles();
+    for (uint row = gl_WorkGroupID.x * TILE; row < n_records; row += gl_NumWorkGroups.x * TILE) {
+        forward(row);
+        store_predictions(row);
+    }
+}
