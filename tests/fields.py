@@ -15,13 +15,18 @@ TOLERANCE = {"portable": 1e-4, "matrix": 2e-3}
 MIXED_HEADS = (
     Head(name="a", size=2, target_column=9, activation="tanh", weight=8, by_importance=True),
     Head(name="b", size=3, target_column=11, activation="sigmoid", weight=0.5),
-    Head(name="c", target_column=14, loss="l1", by_importance=True, scale=3, offset=-1),
+    Head(
+        name="c", target_column=14, loss="l1", quantile=0.3, by_importance=True, scale=3, offset=-1
+    ),
 )
 
 
 def make_field(hidden=(16,), grids=((5, 3, 4),), n_inputs=6, heads=MIXED_HEADS, **options):
     """Grids are Grid or (width, height, channels). Column 4 is the importance."""
-    grids = [it if isinstance(it, Grid) else Grid(width=it[0], height=it[1], channels=it[2]) for it in grids]
+    grids = [
+        it if isinstance(it, Grid) else Grid(width=it[0], height=it[1], channels=it[2])
+        for it in grids
+    ]
     inputs = columns(2, n_inputs)
     return Field(
         n_columns=max(2 + n_inputs, *(head.target_column + head.size for head in heads)),
@@ -48,6 +53,8 @@ def random_records(field, parameters, n_records, seed=0):
     rng = np.random.default_rng(seed)
     records = rng.uniform(-1, 1, (40 * n_records + 200, field.n_columns)).astype(np.float32)
     records[:, :2] *= 3
+    # Off-centre targets, as in training: where a gradient cancels to zero, rounding is all of it.
+    records[:, min(head.target_column for head in field.heads) :] += 0.75
     records[:8, :2] = [(0, 0), (1, 1), (-1e-9, 1 - 1e-7), (-2, 0.5)] * 2
     trace = reference.forward(field, parameters, records)
     margins = [np.ones((len(records), 1))]

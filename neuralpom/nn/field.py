@@ -49,7 +49,8 @@ class Grid(Description):
         return codes
 
     def from_codes(self, codes: NDArray[Any]) -> NDArray[np.float32]:
-        return codes * np.float32(self.level_step) - np.float32(1)
+        latents: NDArray[np.float32] = codes * np.float32(self.level_step) - np.float32(1)
+        return latents
 
 
 class Input(Description):
@@ -71,6 +72,8 @@ class Head(Description):
     target_column: NonNegativeInt
     activation: Literal["linear", "sigmoid", "tanh"] = "linear"
     loss: Literal["l1", "l2"] = "l2"
+    quantile: float = 0.5
+    """The share of targets that an L1 head learns to lie above."""
     weight: float = 1.0
     by_importance: bool = False
     scale: float = 1.0

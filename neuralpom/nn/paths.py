@@ -36,7 +36,7 @@ class KernelPath:
 
     def operand_order(self, depth: int, width: int) -> NDArray[np.intp]:
         """Where `load_weights` expects each element of a (depth, width) right-hand matrix."""
-        order = np.arange(depth * width)
+        order: NDArray[np.intp] = np.arange(depth * width)
         if self.is_matrix:
             _, n, k = self.shape
             order = order.reshape(depth // k, width // n, n, k).transpose(0, 3, 1, 2)
@@ -44,7 +44,11 @@ class KernelPath:
 
     def constants(self, n_units: int) -> dict[str, float]:
         sizes = {"WORKGROUP_SIZE": n_units * self.unit_size, "N_UNITS": n_units}
-        return {**sizes, **dict(zip("MNK", self.shape, strict=True)), "NATIVE_TANH": self.native_tanh}
+        return {
+            **sizes,
+            **dict(zip("MNK", self.shape, strict=True)),
+            "NATIVE_TANH": self.native_tanh,
+        }
 
 
 PORTABLE = KernelPath("portable", (4, 4, 4), 1, np.dtype(np.float32))
@@ -57,4 +61,6 @@ def matrix_path(adapter: Adapter) -> KernelPath:
             'Set train.precision to "auto", or choose another GPU with --device.'
         )
     half = np.dtype(np.float16)
-    return KernelPath("matrix", adapter.matrix_shape, adapter.subgroup_size, half, adapter.is_nvidia)
+    return KernelPath(
+        "matrix", adapter.matrix_shape, adapter.subgroup_size, half, adapter.is_nvidia
+    )

@@ -27,11 +27,15 @@ def taps(grid: Grid, records: Array) -> Iterator[tuple[Array, Array, Array]]:
 
 def encode(field: Field, parameters: Arrays, records: Array) -> Array:
     """The MLP's input, (n_records, n_inputs)."""
-    parts = []
+    parts: list[Array] = []
     for index, grid in enumerate(field.grids):
-        weighted = [weight * parameters[f"grid{index}"][y, x] for y, x, weight in taps(grid, records)]
+        weighted = [
+            weight * parameters[f"grid{index}"][y, x] for y, x, weight in taps(grid, records)
+        ]
         parts += weighted if grid.corners else [np.sum(weighted, axis=0)]
-    parts += [records[:, [it.column]].astype(np.float64) * it.scale + it.offset for it in field.inputs]
+    parts += [
+        records[:, [it.column]].astype(np.float64) * it.scale + it.offset for it in field.inputs
+    ]
     return np.hstack(parts)
 
 
@@ -87,7 +91,8 @@ def _head_loss(field: Field, head: Head, sums: Array, records: Array) -> tuple[f
         importance = field.importance
         weight /= np.clip(records[:, [importance.column]], importance.low, importance.high)
     if head.loss == "l1":
-        return float(np.sum(weight * np.abs(error))), weight * np.sign(error) * slope
+        side = weight * (np.sign(error) + 1 - 2 * head.quantile)
+        return float(np.sum(side * error)), side * slope
     return float(np.sum(weight * error**2)), 2 * weight * error * slope
 
 

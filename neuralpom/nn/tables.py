@@ -31,7 +31,9 @@ def field_constants(field: Field) -> dict[str, float]:
 
 def field_tables(field: Field) -> dict[str, NDArray[np.uint8]]:
     rows = {
-        "plain_inputs": [struct.pack("Iff4x", it.column, it.scale, it.offset) for it in field.inputs],
+        "plain_inputs": [
+            struct.pack("Iff4x", it.column, it.scale, it.offset) for it in field.inputs
+        ],
         "channels": _channel_rows(field),
         "outputs": _output_rows(field),
     }
@@ -56,10 +58,10 @@ def _channel_rows(field: Field) -> list[bytes]:
 def _output_rows(field: Field) -> list[bytes]:
     return [
         struct.pack(
-            "2f2I3f4x",
+            "2f2I4f",
             *(_GAINS[head.activation], head.weight, head.target_column + index),
             (head.loss == "l1") + 2 * head.by_importance,
-            *(head.scale, head.offset, 1 / head.scale),
+            *(head.scale, head.offset, 1 / head.scale, 1 - 2 * head.quantile),
         )
         for head in field.heads
         for index in range(head.size)

@@ -23,7 +23,7 @@ struct Output {
     float scale;  // a prediction is scale * activation + offset
     float offset;
     float inverse_scale;
-    uint padding;
+    float tilt;  // 1 - 2 * quantile: makes L1 the pinball loss
 };
 
 layout(binding = 5) restrict readonly buffer Outputs { Output outputs[]; };
@@ -49,7 +49,7 @@ vec2 loss_and_gradient(Output head, uint record, float z) {
     float divisor = clamp(record_value(record, IMPORTANCE_COLUMN), IMPORTANCE_LOW, IMPORTANCE_HIGH);
     float weight = (head.flags & IMPORTANCE_FLAG) != 0 ? head.weight / divisor : head.weight;
     bool l1 = ANY_L1 && (head.flags & L1_FLAG) != 0;
-    vec2 result = weight * (l1 ? vec2(abs(error), sign(error)) : vec2(error, 2) * error);
+    vec2 result = weight * (l1 ? vec2(error, 1) * (sign(error) + head.tilt) : vec2(error, 2) * error);
     // The sigmoid's clamp must not hide a network that has overflowed.
     return vec2(abs(z) < 3e38 ? result.x : uintBitsToFloat(0x7F800000), result.y * value.y);
 }

@@ -1,0 +1,3 @@
+from neuralpom.cli import main
+
+main()

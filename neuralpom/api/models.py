@@ -1,0 +1,91 @@
+"""Using a trained model: opening it, running it and judging it."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralpom.config import ConfigSource, load_config
+from neuralpom.data.dataset import Dataset
+from neuralpom.data.record_files import check_finite, open_records
+from neuralpom.errors import InputError
+from neuralpom.files import atomic_path, prepare_folder
+from neuralpom.gpu import Device, open_device
+from neuralpom.models.kind import Figures, load_kind
+from neuralpom.models.model import Model, load_model
+
+ModelSource = Model | str | Path
+DeviceChoice = str | int | Device | None
+
+
+def open_model(model: ModelSource) -> Model:
+    return model if isinstance(model, Model) else load_model(model)
+
+
+def open_dataset(model: Model, data: ConfigSource | None, overrides: Iterable[str] = ()) -> Dataset:
+    """What the model was trained on or, with its other `[data]` settings, what `data` names."""
+    table = {key: value for key, value in model.data.items() if value is not None}
+    if data is not None:
+        given = load_config(data).data
+        for key in ("material", "records", "builtin"):
+            table.pop(key, None)
+        maps = table.pop("maps", {})
+        if given.material:  # Named maps move with their folder.
+            table["maps"] = {role: it and Path(it).name for role, it in maps.items()}
+        table |= given.model_dump(mode="json", exclude_defaults=True)
+    elif (place := table.get("material") or table.get("records")) and not Path(place).exists():
+        raise InputError(
+            f"{place}: the model was trained on this, but it is no longer there.\n"
+            "Give its new place with --data."
+        )
+    dataset = Dataset(load_config({"data": table}, overrides).data)
+    if not dataset.is_table and dataset.fingerprint != model.data_fingerprint:
+        logging.getLogger("neuralpom").warning(
+            "%s differs from the material that the model was trained on.", dataset.material.origin
+        )
+    return dataset
+
+
+def predict(
+    model: ModelSource,
+    records: str | Path | NDArray[Any],
+    output: str | Path | None = None,
+    *,
+    device: DeviceChoice = None,
+) -> dict[str, NDArray[np.float32]]:
+    """One (n_records, size) array for each named output, also saved to the .npz file `output`."""
+    model = open_model(model)
+    kind = load_kind(model.kind)
+    if isinstance(records, str | Path):
+        place, rows = Path(records), open_records(Path(records), kind.RECORD_COLUMNS)
+    else:
+        place, rows = Path("records"), np.asarray(records, np.float32)
+    needed = kind.input_columns(model)
+    if rows.ndim != 2 or not len(rows) or rows.shape[1] <= max(needed):
+        raise InputError(
+            f"{place}: has shape {rows.shape}, but this model reads {max(needed) + 1} columns.\n"
+            "Give one record a row, laid out like those that it was trained on."
+        )
+    check_finite(rows, place, needed)
+    if output is not None:
+        output = Path(output)
+        if output.suffix.lower() != ".npz" or output.is_dir():
+            raise InputError(f"{output}: predictions go to a .npz file.\nEnd the name in .npz.")
+        prepare_folder(output.parent)
+    predictions = kind.predict(model, open_device(device), rows)
+    if output is not None:
+        with atomic_path(output) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, **predictions)
+    return predictions
+
+
+def evaluate(
+    model: ModelSource, *, data: ConfigSource | None = None, device: DeviceChoice = None
+) -> Figures:
+    """The model's error on rays, texels or records that it is judged by. See each kind's page."""
+    model = open_model(model)
+    dataset = open_dataset(model, data)
+    return load_kind(model.kind).evaluate(model, open_device(device), dataset)

@@ -1,0 +1,49 @@
+"""The command line: a thin layer over the Python API, which each command imports when it runs."""
+
+import logging
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from neuralpom.errors import NeuralPomError
+
+# Each module's function of the same name, in the order of `--help`.
+_COMMANDS = {
+    "train": "training.train",
+    "export": "export.export",
+    "eval": "models.evaluate",
+    "render": "render.render",
+    "predict": "models.predict",
+    "decode": "decode.decode",
+    "sample": "sample.sample",
+    "inspect": "inspection.inspect",
+    "init": "inspection.init",
+    "batch": "batch.batch",
+    "devices": "devices.devices",
+    "bench": "bench.bench",
+}
+
+app = typer.Typer(
+    help="Train neural parallax occlusion mapping and texture compression on any Vulkan GPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _name, _home in _COMMANDS.items():
+    _module, _function = f"neuralpom.cli.{_home}".rsplit(".", 1)
+    if find_spec(_module):
+        app.command(_name)(getattr(import_module(_module), _function))
+
+
+def main() -> None:
+    logger = logging.getLogger("neuralpom")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="neuralpom")
+    except NeuralPomError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,70 @@
+"""The data that a config names, opened once and on demand."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralpom.config import DataConfig
+from neuralpom.data.material import Material, load_material
+from neuralpom.data.record_files import check_finite, open_records, records_fingerprint
+from neuralpom.data.sources import Source, held_out_rows, shuffled
+from neuralpom.errors import InputError
+
+
+class Table:
+    """A record file, split into the rows to train on and the rows to judge by."""
+
+    def __init__(self, records: NDArray[np.float32], validation_share: float) -> None:
+        self.records = records
+        self.held_out = held_out_rows(len(records), validation_share)
+
+    @property
+    def source(self) -> Source:
+        return shuffled(self.records, self.held_out)
+
+    @property
+    def validation(self) -> NDArray[np.float32]:
+        """The held-out rows or, if there are none, the first training rows."""
+        return self.records[self.held_out] if len(self.held_out) else self.records[: 2**18]
+
+
+class Dataset:
+    def __init__(self, config: DataConfig) -> None:
+        self.config = config
+        self._table: Table | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return self.config.records is not None
+
+    @cached_property
+    def material(self) -> Material:
+        if self.is_table:
+            raise InputError(
+                f"{self.config.records}: holds records, but this needs a material's maps.\n"
+                "Give a material folder instead."
+            )
+        return load_material(self.config)
+
+    def table(self, n_columns: int | None, used: Sequence[int] | slice = slice(None)) -> Table:
+        """The record file, with `open_records`' meaning of `n_columns`, and `used` all finite."""
+        path = self.config.records
+        if path is None:
+            raise InputError(
+                "This kind of model is fitted to a table, not to a material.\n"
+                "Set data.records to a .csv or .npy file."
+            )
+        if self._table is None:
+            records = open_records(path, n_columns)
+            check_finite(records, path, used)
+            self._table = Table(records, self.config.validation_share)
+        return self._table
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the material, or of the table once it has been opened."""
+        if self._table is None:
+            return self.material.fingerprint
+        return records_fingerprint(self._table.records)

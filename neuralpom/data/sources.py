@@ -1,0 +1,138 @@
+"""Where a field's batches come from: a kernel that makes them, or a table that holds them."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralpom.data.record_files import release_pages
+from neuralpom.gpu import BoundKernel, Buffer, Commands, Device
+from neuralpom.gpu.memory import STAGING_BYTES
+from neuralpom.nn.engine import Batch
+from neuralpom.nn.field import Field
+from neuralpom.nn.loop import Feed
+from neuralpom.nn.plan import Plan
+
+Source = Callable[[Device, Field, Plan, int], Feed]
+"""Starts the feed for one fit, given its seed."""
+
+Sampler = Callable[[Commands, Buffer, int, int], None]
+"""Records the work that fills the start of a buffer with so many records, from a seed."""
+
+MAX_VALIDATION_RECORDS = 2**18
+_POOL_RECORDS = 2**19  # Enough to fill a large GPU with one dispatch.
+_POOL_BYTES = 64 << 20
+_BLOCK_RECORDS = 2048  # A run of a file that is read in one piece.
+_SHUFFLE_WORKGROUP_SIZE = 128
+
+
+def sampled(sampler: Sampler) -> Source:
+    """Fresh records for every step, made several steps' worth at a time."""
+
+    def start(device: Device, field: Field, plan: Plan, seed: int) -> Feed:
+        record_bytes = 4 * field.n_columns
+        most = min(_POOL_RECORDS, _POOL_BYTES // record_bytes)
+        n_steps = 1 if device.adapter.kind == "cpu" else max(1, most // plan.batch_size)
+        pool = device.buffer(n_steps * plan.batch_size * record_bytes)
+        filled = -1
+
+        def feed(commands: Commands, step: int) -> Batch:
+            nonlocal filled
+            fill, index = divmod(step, n_steps)
+            if fill != filled:
+                sampler(commands, pool, n_steps * plan.batch_size, (seed + fill) % 2**32)
+                filled = fill
+            return Batch(pool, index * plan.batch_size, plan.batch_size)
+
+        return feed
+
+    return start
+
+
+def held_out_rows(n_records: int, share: float) -> NDArray[np.int64]:
+    """The sorted rows that training never sees. They depend on nothing else, so `eval` agrees."""
+    count = min(math.ceil(share * n_records), n_records - 1, MAX_VALIDATION_RECORDS)
+    return np.sort(np.random.default_rng(0).choice(n_records, count, replace=False))
+
+
+def shuffled(
+    records: NDArray[np.float32], held_out: NDArray[np.int64], chunk_bytes: int | None = None
+) -> Source:
+    """Passes over a table, less its `held_out` rows, each pass in a new order.
+
+    A table larger than `chunk_bytes`, by default a share of the GPU's memory, is streamed. Each
+    chunk is then blocks from all over the file, and is shuffled on the GPU.
+    """
+
+    def start(device: Device, field: Field, plan: Plan, seed: int) -> Feed:
+        adapter, batch_size = device.adapter, plan.batch_size
+        limit = chunk_bytes or min(adapter.max_buffer, adapter.memory // 8, 2**31)
+        n_blocks = math.ceil(len(records) / _BLOCK_RECORDS)
+        n_chunks = math.ceil(n_blocks / max(1, limit // (4 * field.n_columns * _BLOCK_RECORDS)))
+        n_training = len(records) - len(held_out)
+        steps_per_chunk = (
+            plan.steps if n_chunks == 1 else math.ceil(n_training / n_chunks / batch_size)
+        )
+        kernel = device.kernel("shuffle", N_COLUMNS=field.n_columns)
+        batch = Batch(device.buffer(4 * field.n_columns * batch_size), 0, batch_size)
+        n_groups = math.ceil(batch_size / _SHUFFLE_WORKGROUP_SIZE)
+        groups = (min(n_groups, 1024), math.ceil(n_groups / 1024))
+
+        # Each chunk gets a new buffer, since steps that are recorded but not yet run need the last.
+        @lru_cache(maxsize=1)
+        def load(visit: int) -> tuple[BoundKernel, int]:
+            epoch, chunk = divmod(visit, n_chunks)
+            blocks = np.random.default_rng([seed, epoch]).permutation(n_blocks)[chunk::n_chunks]
+            table, n_rows = _upload_blocks(device, field, records, np.sort(blocks), held_out)
+            return (
+                (kernel.bind(table=table, records=batch.records), n_rows)
+                if n_rows
+                else load(visit + 1)
+            )
+
+        def feed(commands: Commands, step: int) -> Batch:
+            visit, index = divmod(step, steps_per_chunk)
+            bound, n_rows = load(visit)
+            n_passes, position = divmod(index * batch_size, n_rows)
+            commands.dispatch(
+                bound,
+                groups,
+                n_rows=n_rows,
+                first_position=position,
+                pass_seed=(seed + visit + n_passes) % 2**32,
+                n_records=batch_size,
+            )
+            return batch
+
+        return feed
+
+    return start
+
+
+def _upload_blocks(
+    device: Device,
+    field: Field,
+    records: NDArray[np.float32],
+    blocks: NDArray[np.int64],
+    held_out: NDArray[np.int64],
+) -> tuple[Buffer, int]:
+    """The blocks' training rows in one buffer, and their number."""
+    record_bytes, n_rows = 4 * field.n_columns, 0
+    n_copied = min(field.n_columns, records.shape[1])
+    table = device.buffer(min(len(blocks) * _BLOCK_RECORDS, len(records)) * record_bytes)
+    together = max(1, STAGING_BYTES // (_BLOCK_RECORDS * record_bytes))
+    part = np.zeros((together * _BLOCK_RECORDS, field.n_columns), np.float32)
+    for first in range(0, len(blocks), together):
+        n_filled = 0
+        for start in blocks[first : first + together] * _BLOCK_RECORDS:
+            low, high = np.searchsorted(held_out, [start, start + _BLOCK_RECORDS])
+            block = records[start : start + _BLOCK_RECORDS, :n_copied]
+            rows = np.delete(block, held_out[low:high] - start, axis=0)
+            part[n_filled : n_filled + len(rows), :n_copied] = rows
+            n_filled += len(rows)
+        table.write(part[:n_filled], n_rows * record_bytes)
+        n_rows += n_filled
+        release_pages(records)
+    return table, n_rows

@@ -1,0 +1,69 @@
+"""Choosing the kernel path. Matrix hardware has shipped with wrong results, so it is checked."""
+
+import logging
+from typing import Literal
+
+import numpy as np
+
+from neuralpom.errors import InputError, RunError
+from neuralpom.gpu import Device
+from neuralpom.gpu.cache import read_cached, write_cached
+from neuralpom.nn.engine import Batch
+from neuralpom.nn.field import Field, Grid, Head, columns
+from neuralpom.nn.network import Network
+from neuralpom.nn.paths import PORTABLE, KernelPath, matrix_path
+from neuralpom.nn.plan import Plan
+from neuralpom.nn.trainer import Trainer
+
+Precision = Literal["auto", "fp16", "fp32"]
+
+_VERDICT = "matrix-path-verdict-1"
+_TOLERANCE = 1e-2  # A sound device is within 2e-3, and a faulty one is nowhere near.
+
+
+def choose_path(device: Device, precision: Precision = "auto") -> KernelPath:
+    adapter = device.adapter
+    # A CPU driver only emulates the matrices, more slowly than the portable path runs.
+    worthwhile = adapter.matrix_shape is not None and adapter.kind != "cpu"
+    if precision == "fp32" or (precision == "auto" and not worthwhile):
+        return PORTABLE
+    path = matrix_path(adapter)
+    verdict = read_cached(adapter, _VERDICT)
+    if verdict is None:
+        verdict = b"sound" if agrees_with_portable(device, path) else b"faulty"
+        write_cached(adapter, _VERDICT, verdict)
+    if verdict == b"sound":
+        return path
+    fault = f"The cooperative matrices of {adapter.name} give wrong results with this driver"
+    if precision == "fp16":
+        raise InputError(f'{fault}.\nUpdate the driver, or set train.precision to "auto".')
+    logging.getLogger("neuralpom").warning("%s, so the portable path is used.", fault)
+    return PORTABLE
+
+
+def agrees_with_portable(device: Device, path: KernelPath) -> bool:
+    field = Field(
+        n_columns=8,
+        grids=(Grid(width=4, height=4, channels=4),),
+        inputs=columns(2, 3),
+        hidden=(32, 32),
+        heads=(Head(name="target", size=3, target_column=5),),
+    )
+    rng = np.random.default_rng(0)
+    parameters = field.initial_parameters(0)
+    parameters["grid0"][:] = rng.uniform(-1, 1, field.shapes["grid0"])
+    batch = Batch(device.upload(rng.random((1000, field.n_columns), np.float32)), 0, 1000)
+
+    def gradients(path: KernelPath) -> dict[str, np.ndarray]:
+        trainer = Trainer(Network(device, field, parameters, path), Plan(1, batch.n_records))
+        return trainer.loss_and_gradients(batch)[1]
+
+    expected = gradients(PORTABLE)
+    try:
+        actual = gradients(path)
+    except RunError:
+        return False
+    return all(
+        np.linalg.norm(actual[name] - value) < _TOLERANCE * np.linalg.norm(value)
+        for name, value in expected.items()
+    )
