@@ -180,7 +180,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     fix = "Give a TOML config, a material folder, or a .bin, .npy or .csv record file."
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise InputError(f"{path}: a config can be 1 MiB at most.\n{fix}")
+            raise InputError(f"{path}: is over 1 MiB, so it is not a config.\n{fix}")
         text = path.read_text(encoding="utf-8-sig")
         return tomli.loads(text)
     except OSError as error:

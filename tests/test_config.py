@@ -13,7 +13,7 @@ from neuralpom.config import DataConfig, Settings, TrainConfig, load_config
 from neuralpom.errors import InputError
 
 BRICKS = '[data]\nbuiltin = "bricks"\n'
-seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=150)
 
 
 class Network(Settings):

@@ -280,7 +280,7 @@ def test_a_pixel_that_is_not_a_number_is_located(tmp_path):
         _ = load(tmp_path, height=np.float32([[0, np.nan]])).depth
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60)
 @given(suffix=st.sampled_from([".png", ".jpg", ".tga", ".tif", ".exr"]), data=st.data())
 def test_a_corrupt_map_gives_a_valid_depth_or_a_message(tmp_path_factory, suffix, data):
     path = tmp_path_factory.mktemp("corrupt") / f"m_height{suffix}"

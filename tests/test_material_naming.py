@@ -19,7 +19,7 @@ VENDORS = {
     "Poly Haven": (
         "blue_metal_plate{}_1k",
         "_diff:color _nor_gl:normal _disp:height _bump: _rough:roughness _rough_ao: : "
-        "_arm:metalness,occlusion _anisotropy_strength:",
+        "_arm:occlusion,metalness _anisotropy_strength:",
     ),
     "Poly Haven, rough": ("concrete_rough_{}_4k", "diff:color ao:occlusion rough:roughness"),
     "cgbookcase": (
@@ -40,13 +40,13 @@ VENDORS = {
         "2K_Albedo:color 2K_Normal_LOD0:normal 2K_NormalBump: 2K_Displacement:height 2K_Bump: "
         "2K_Roughness:roughness 2K_Gloss: 2K_Cavity:cavity Preview:",
     ),
-    "Quixel for Unreal": ("T_vlzraabfw_2K_{}", "B:color N:normal ORDp:height,occlusion,roughness"),
+    "Quixel for Unreal": ("T_vlzraabfw_2K_{}", "B:color N:normal ORDp:occlusion,roughness,height"),
     "Substance": (
         "Old_Metal_{}",
         "BaseColor:color Diffuse: Normal_OpenGL:normal Height:height Mixed_AO:occlusion "
         "Roughness:roughness Emissive:emission",
     ),
-    "Unreal": ("T_Metal_B_{}", "BC:color N:normal H:height ORM:metalness,occlusion,roughness"),
+    "Unreal": ("T_Metal_B_{}", "BC:color N:normal H:height ORM:occlusion,roughness,metalness"),
     "Unreal, letters": ("T_Rock_{}", "D:color B:height A:opacity R:roughness O:occlusion"),
     "Unity": (
         "Floor_{}",
@@ -116,6 +116,7 @@ def test_a_lone_picture_is_a_color_map(tmp_path):
         ("a_height a_displacement", [], ["a_height.png", "a_displacement.png", "maps.height="]),
         ("a_disp_1k a_disp_2k", [], ["a_disp_1k.png", "a_disp_2k.png"]),
         ("one two", [], ["no map with a known name", "one.png, two.png"]),
+        ("a_preview", [], ["no map", "a_preview.png"]),
         ("", [], ["no map", "none"]),
         ("a_disp", ["data.maps.color=gone.png"], ["gone.png", "cannot be read"]),
         ("a_disp", ["data.maps.heigth=a_disp.png"], ["heigth", "Did you mean height?"]),

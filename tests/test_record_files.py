@@ -20,7 +20,7 @@ from neuralpom.errors import InputError, RunError
 RECORDS = np.random.default_rng(0).normal(size=(40, 24)).astype(np.float32)
 TABLE = np.float32([[0.5, -1.25, 3], [1e-7, 2, 4.5]])
 NAMES = ("x", "y", "höhe")
-seeded = settings(max_examples=100, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=100)
 
 
 @pytest.fixture(autouse=True, scope="module")

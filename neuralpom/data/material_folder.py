@@ -87,16 +87,19 @@ def select_maps(folder: Path, entries: Mapping[str, Path | Literal[False]]) -> S
         rivals = {path: offer for path, offer in offers.items() if role in offer.roles}
         supplied.setdefault(_best_file(folder, role, rivals, names), []).append(role)
     maps += [
-        Map(path, offers[path], tuple(roles), read_header(path)) for path, roles in supplied.items()
+        Map(path, offers[path], (*sorted(roles, key=offers[path].roles.index),), read_header(path))
+        for path, roles in supplied.items()
     ]
     if "color" not in settled.union(*supplied.values()):
-        bare = [path for path in free if free[path] == ParsedName(material)]
-        maps += _unmarked_color(bare if maps else [*free], maps)
+        wordless = [path for path, name in free.items() if not name.word]
+        bare = [path for path in wordless if names[path].material == material]
+        maps += _unmarked_color(bare if maps else wordless, maps)
     if not maps:
         raise InputError(
             f"{folder}: holds no map with a known name (its images: {list_names(paths)}).\n"
             "Give the folder that holds the maps themselves, with names such as rock_height.png "
-            "and rock_color.png, or name them under [data.maps]."
+            "and rock_color.png, or name them under [data.maps]. For a folder of material folders, "
+            "use `neuralpom batch`."
         )
 
     used = {image.path.resolve() for image in maps}
