@@ -1,0 +1,63 @@
+"""The files of one export, made in memory so that nothing is written unless all of them exist."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from neuralpom.data.images import Pixels, write_image
+from neuralpom.errors import InputError
+from neuralpom.files import prepare_folder, write_bytes
+from neuralpom.models.model import Model
+
+EXPORT_VERSION = 1
+MANIFEST = "manifest.json"
+
+Bundle = dict[str, bytes | str | Pixels]
+"""Contents by file name. An array is an image."""
+
+
+def describe(model: Model, export_format: str) -> dict[str, Any]:
+    """What every export says of itself. It leaves out `model.data`, which holds local paths."""
+    return {
+        "format": f"neuralpom {export_format}",
+        "version": EXPORT_VERSION,
+        "kind": model.kind,
+        "details": model.details,
+    }
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, indent=2) + "\n"
+
+
+def write_bundle(bundle: Bundle, folder: Path, source: Mapping[str, Any]) -> list[Path]:
+    """Write the files, unless one would land among or upon the data that `source` names."""
+    prepare_folder(folder)
+    _protect(bundle, folder, source)
+    for name, content in bundle.items():
+        if isinstance(content, str | bytes):
+            write_bytes(folder / name, content.encode() if isinstance(content, str) else content)
+        else:
+            write_image(folder / name, content)
+    return [folder / name for name in bundle]
+
+
+def _protect(bundle: Bundle, folder: Path, source: Mapping[str, Any]) -> None:
+    fix = "Choose another folder with -o."
+    if _same(folder, source.get("material")) and any(name.endswith(".png") for name in bundle):
+        raise InputError(
+            f"{folder}: holds the material, and new images would pass for maps.\n{fix}"
+        )
+    for path in (folder / name for name in bundle):
+        foreign = path.name == MANIFEST and path.is_file() and not _is_ours(path)
+        if foreign or path.is_dir() or _same(path, source.get("records")):
+            raise InputError(f"{path}: exists, and is not from an earlier export.\n{fix}")
+
+
+def _same(path: Path, other: str | None) -> bool:
+    return other is not None and path.resolve() == Path(other).resolve()
+
+
+def _is_ours(manifest: Path) -> bool:
+    return b'"format": "neuralpom ' in manifest.read_bytes()
