@@ -12,6 +12,7 @@ from PIL import Image
 from neuralpom.config import DataConfig, load_config
 from neuralpom.data.images import read_image, write_image
 from neuralpom.data.material import load_material
+from neuralpom.data.orientation import decide
 from neuralpom.data.procedural import BUILTINS, make_maps
 from neuralpom.errors import InputError, RunError
 
@@ -230,6 +231,13 @@ def test_unrelated_maps_fall_back_on_names_and_the_config_wins(tmp_path):
     np.testing.assert_allclose(forced.normal, named.normal * (1, -1, 1), atol=1e-6)
 
 
+def test_only_a_strong_correlation_overrules_a_name():
+    weak, strong = (decide((0.9, y), ("auto", "auto"), (None, "opengl"))[1] for y in (0.3, 0.6))
+
+    assert (weak.convention, strong.convention) == ("opengl", "directx")
+    assert "despite its name" in strong.reason
+
+
 def test_the_fingerprint_follows_content_and_decisions_but_not_place(tmp_path):
     fingerprint = load(tmp_path / "a", height=GREY).fingerprint
 
@@ -273,6 +281,13 @@ def test_damaged_metadata_does_no_harm(tmp_path, suffix):
     flat.save(tmp_path / f"m_color{suffix}", icc_profile=b"no profile" * 20)
 
     np.testing.assert_allclose(load(tmp_path).color, 0.2, atol=1e-6)
+
+
+def test_a_normal_map_called_bump_is_not_taken_for_heights(tmp_path):
+    with pytest.raises(InputError, match=r"data\.maps\.normal=.m_bump\.png"):
+        _ = load(tmp_path, bump=make_maps("dunes", 64)["normal"]).depth
+
+    assert load(tmp_path, "data.maps.normal=m_bump.png").normal.shape == (64, 64, 3)
 
 
 def test_a_pixel_that_is_not_a_number_is_located(tmp_path):

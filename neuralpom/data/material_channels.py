@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuralpom.data.images import Pixels, full_scale, read_image
+from neuralpom.data.images import Pixels, full_scale, read_image, to_unit
 from neuralpom.data.material_folder import Map
 from neuralpom.errors import InputError
 
@@ -30,6 +30,11 @@ def decode(image: Map) -> SourceImage:
     kept = _main_channels(image)
     roles = layout[: len(kept)]
     last = pixels.shape[2] - 1
+    if layout == ("height",) and _looks_like_normals(pixels):
+        raise InputError(
+            f"{image.path}: has the colours of a normal map, not of a height map.\n"
+            f'Give it its role with --set data.maps.normal="{image.path.name}".'
+        )
     if layout in (("height",), ("opacity",)):
         # Some tools leave the first channel blank, and write these to green or to alpha.
         kept = [next((channel for channel in range(last + 1) if np.ptp(pixels[..., channel])), 0)]
@@ -39,6 +44,14 @@ def decode(image: Map) -> SourceImage:
     if kept != list(range(last + 1)):
         pixels = np.stack([pixels[..., channel] for channel in kept], axis=2)
     return SourceImage(image.path.stem, roles, pixels)
+
+
+def _looks_like_normals(pixels: Pixels) -> bool:
+    """Games often call a normal map "bump". Its mean is near (0.5, 0.5, 1), and a height's grey."""
+    if pixels.shape[2] < 3:
+        return False
+    red, green, blue = to_unit(pixels[::16, ::16, :3]).mean(axis=(0, 1))
+    return bool(abs(red - 0.5) < 0.1 and abs(green - 0.5) < 0.1 and blue > 0.8)
 
 
 def _main_channels(image: Map) -> list[int]:

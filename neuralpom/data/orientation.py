@@ -13,6 +13,7 @@ from neuralpom.data.images import Pixels, to_unit
 
 # Matching maps reach 0.6 or more, and unrelated ones stay near 0.
 _MIN_CORRELATION = 0.2
+_MIN_CORRELATION_AGAINST_NAME = 0.4
 _N_PROBES = 8192
 # Steps of the R2 sequence, whose points do not fall into step with rows of bricks as a grid's do.
 _PROBE_STEPS = (0.7548776662466927, 0.5698402909980532)
@@ -70,7 +71,7 @@ def _verdict(
     """Positive `evidence` speaks for the first choice, which is also the default."""
     if setting != "auto":
         return Verdict(setting, f"data.{role}_convention says so")
-    if evidence:
+    if abs(evidence) >= (_MIN_CORRELATION_AGAINST_NAME if named else _MIN_CORRELATION):
         convention = choices[evidence < 0]
         reason = f"read this way, slopes and normals agree (correlation {abs(evidence):.2f})"
         return Verdict(
