@@ -1,8 +1,7 @@
 """A material on the GPU: its true hits, those of classical parallax mapping, and their colours."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +9,14 @@ from numpy.typing import NDArray
 from neuralpom.data.filters import mip_chain, normals_from_depth
 from neuralpom.data.material import Material
 from neuralpom.data.rays import N_COLUMNS, Floats, chunks, dispatch_rays
-from neuralpom.gpu import Buffer, Commands, Device, Kernel, Texture
+from neuralpom.data.sources import Sampler
+from neuralpom.gpu import BoundKernel, Buffer, Commands, Device, Kernel, Texture
 
 _CEILING_CELL = 10
 """In texels: a stretch of trace.glsl, and one more each for the bilinear blend and rounding."""
+
+HitFinder = Callable[[Floats], Floats]
+"""Turns rays into hits."""
 
 
 class Surface:
@@ -49,26 +52,22 @@ class Surface:
 
     def march(self, rays: Floats, n_steps: int) -> Floats:
         """Classical parallax occlusion mapping, with half as many steps for the shadow."""
-        kernel = self.device.kernel("marched_hits", N_STEPS=n_steps)
-        return find_hits(kernel, {"depth_map": self.depth_map}, rays, self.geometry)
+        steps = self.device.upload(np.int32(n_steps))
+        kernel = self.device.kernel("marched_hits")
+        return find_hits(
+            kernel, {"depth_map": self.depth_map, "n_steps": steps}, rays, self.geometry
+        )
 
     def shade(self, rays: Floats, hits: Floats) -> Floats:
         """Lit and shadowed sRGB colours (n, 3), in [0, 1]."""
         inputs = {"records": rays, "hits": hits}
         return _run(self.device.kernel("shade_hits"), self._maps, inputs, "colors", {})[:, :3]
 
-    def sampler(self, normal_strength: float) -> Callable[[Commands, Buffer, int, int], None]:
-        """A function of (commands, records, n, seed) that draws and traces n `pom` records."""
+    def sampler(self, normal_strength: float) -> Sampler:
+        """Draws rays, and traces them into `pom` records."""
         kernel = self.device.kernel("pom_records", DRAWS_RAYS=True)
         push = {**self.geometry, "normal_strength": normal_strength}
-        bound: dict[Buffer, Any] = {}
-
-        def sample(commands: Commands, records: Buffer, n_records: int, seed: int) -> None:
-            if records not in bound:
-                bound[records] = kernel.bind(records=records, **self.tracer, **self._maps)
-            dispatch_rays(commands, bound[records], n_records, seed=seed, **push)
-
-        return sample
+        return kernel_sampler(kernel, self.tracer | self._maps, push)
 
     def label(self, rays: Floats, normal_strength: float) -> Floats:
         """Whole `pom` records for given rays."""
@@ -112,6 +111,21 @@ def find_hits(
 ) -> Floats:
     """Run a pass that has the interface of hits.glsl."""
     return _run(kernel, resources, {"records": rays}, "hits", geometry)
+
+
+def kernel_sampler(
+    kernel: Kernel, resources: Mapping[str, Buffer | Texture], push: Mapping[str, float]
+) -> Sampler:
+    """A sampler from a pass that writes one of `records` for each invocation, given `seed`."""
+
+    @lru_cache(maxsize=1)
+    def bind(records: Buffer) -> BoundKernel:
+        return kernel.bind(records=records, **resources)
+
+    def sample(commands: Commands, records: Buffer, n_records: int, seed: int) -> None:
+        dispatch_rays(commands, bind(records), n_records, seed=seed, **push)
+
+    return sample
 
 
 def to_16_bits(unit: Floats) -> NDArray[np.uint16]:

@@ -1,0 +1,52 @@
+"""Ground-truth `pom` records, for training here or elsewhere."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from neuralpom.api.models import DeviceChoice
+from neuralpom.config import ConfigSource, load_config
+from neuralpom.data.dataset import Dataset
+from neuralpom.data.rays import N_COLUMNS, Floats, chunks
+from neuralpom.data.record_files import write_records
+from neuralpom.errors import InputError
+from neuralpom.files import prepare_folder
+from neuralpom.gpu import open_device
+from neuralpom.models.parallax import open_surface
+from neuralpom.models.pom import PomSettings
+
+
+def sample(
+    source: ConfigSource,
+    n_records: int,
+    output: str | Path,
+    *,
+    overrides: Iterable[str] = (),
+    device: DeviceChoice = None,
+) -> Path:
+    """Trace random rays into the material of `source`, and write a .bin, .npy or .csv file."""
+    config, output = load_config(source, overrides), Path(output)
+    if n_records < 1:
+        raise InputError(f"Cannot write {n_records} records.\nAsk for 1 or more with -n.")
+    # The config may be of any kind, and this is the only key of its model that shapes records.
+    shaping = {key: value for key, value in config.model.items() if key == "normal_strength"}
+    settings = replace(config, model=shaping).model_settings(PomSettings)
+    dataset = Dataset(config.data)
+    prepare_folder(output.parent)
+
+    def traced() -> Iterator[Floats]:
+        gpu = open_device(device)
+        sampler = open_surface(gpu, dataset).sampler(settings.normal_strength)
+        buffer = gpu.buffer(4 * N_COLUMNS * next(chunks(n_records)).stop)
+        for part in chunks(n_records):
+            count = part.stop - part.start
+            seed = zlib.crc32(f"{config.train.seed} sample {part.start}".encode())
+            with gpu.commands() as commands:
+                sampler(commands, buffer, count, seed)
+            yield buffer.read(np.float32, (count, N_COLUMNS))
+
+    write_records(output, traced(), n_records)
+    return output

@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from neuralpom.cli.options import DeviceOption, JsonOption, SetOption
+from neuralpom.cli.output import report
+
+
+def sample(
+    source: Annotated[Path, Argument(metavar="SOURCE", help="A TOML config or a material folder.")],
+    output: Annotated[Path, Option("-o", "--output", help="A .bin, .npy or .csv file.")],
+    n_records: Annotated[int, Option("-n", help="How many records.")] = 1_000_000,
+    overrides: SetOption = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Trace random rays into a material, and write them as pom records."""
+    from neuralpom.api.sample import sample
+
+    path = sample(source, n_records, output, overrides=overrides or (), device=device)
+    report({"file": str(path), "records": n_records}, as_json=as_json)

@@ -1,0 +1,54 @@
+"""One view six ways: the truth, a model and classical POM above; flat and both errors below."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from neuralpom.data.rays import SHADOW, Floats
+from neuralpom.data.surface import HitFinder, Surface
+from neuralpom.rendering.view import View
+
+_ERROR_AT_WHITE = 0.25
+
+
+def compare(
+    surface: Surface, find_hits: HitFinder, name: str, view: View, pom_steps: int = 32
+) -> NDArray[np.uint8]:
+    """An RGB picture of 3 x 2 captioned panels, each of the view's size."""
+    rays = view.rays()
+    flat = np.zeros((len(rays), 4), np.float32)
+    flat[:, SHADOW] = 1
+    truth, own, rival, plain = (
+        view.resolve(surface.shade(rays, hits))
+        for hits in (surface.trace(rays), find_hits(rays), surface.march(rays, pom_steps), flat)
+    )
+    rival_name = f"POM {pom_steps}"
+    rows = [
+        [("ground truth", truth), (name, own), (rival_name, rival)],
+        [
+            ("no parallax", plain),
+            (f"error of {name}", _heat(own - truth)),
+            (f"error of {rival_name}", _heat(rival - truth)),
+        ],
+    ]
+    return np.vstack([np.hstack([_captioned(*panel) for panel in row]) for row in rows])
+
+
+def _heat(difference: Floats) -> Floats:
+    """From black through red and yellow to white."""
+    heat = np.abs(difference).max(axis=2, keepdims=True) / _ERROR_AT_WHITE
+    colors: Floats = (3 * heat - np.arange(3, dtype=np.float32)).clip(0, 1)
+    return colors
+
+
+def _captioned(caption: str, colors: Floats) -> NDArray[np.uint8]:
+    image = Image.fromarray((255 * colors + 0.5).astype(np.uint8))
+    size = max(11, image.width // 28)
+    ImageDraw.Draw(image).text(
+        (size / 2, size / 3),
+        caption,
+        font=ImageFont.load_default(size),
+        stroke_width=1 + size // 16,
+        stroke_fill="black",
+    )
+    return np.asarray(image)

@@ -1,0 +1,62 @@
+"""A camera that looks down at the tiled plane, and the rays of its pixels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuralpom.data.rays import FOOTPRINT, LIGHT, N_COLUMNS, UV, VIEW, Floats
+
+_FIELD_OF_VIEW = math.radians(28)  # From top to bottom.
+_TARGET = np.array([0.5, 0.5, 0.0])
+
+
+@dataclass(frozen=True)
+class View:
+    """Angles are in degrees, with azimuths from +u towards +v. The distance is in uv units."""
+
+    width: int
+    supersampling: int = 2
+    distance: float = 0.8
+    elevation: float = 36.0
+    azimuth: float = 70.0
+    light_elevation: float = 32.0
+    light_azimuth: float = 170.0
+
+    @property
+    def height(self) -> int:
+        return self.width * 3 // 4
+
+    def rays(self) -> Floats:
+        """One for each sample, row by row."""
+        n_rows, n_columns = self.height * self.supersampling, self.width * self.supersampling
+        back = _direction(self.elevation, self.azimuth)
+        up = _direction(self.elevation + 90, self.azimuth)
+        right = _direction(0, self.azimuth - 90)
+        pitch = 2 * math.tan(_FIELD_OF_VIEW / 2) / n_rows
+        x = pitch * (np.arange(n_columns, dtype=np.float32) - (n_columns - 1) / 2)
+        y = pitch * (np.arange(n_rows, dtype=np.float32) - (n_rows - 1) / 2)
+        views = (back - x[:, None] * right + y[:, None, None] * up).reshape(-1, 3)
+        views /= np.linalg.norm(views, axis=1, keepdims=True)
+
+        eye = _TARGET + self.distance * back
+        distances = eye[2] / views[:, 2]
+        rays = np.zeros((len(views), N_COLUMNS), np.float32)
+        rays[:, UV] = eye[:2] - distances[:, None] * views[:, :2]
+        rays[:, VIEW] = views
+        rays[:, LIGHT] = _direction(self.light_elevation, self.light_azimuth)
+        rays[:, FOOTPRINT] = pitch * distances
+        return rays
+
+    def resolve(self, samples: Floats) -> Floats:
+        """The (height, width, channels) picture of one value for each ray."""
+        n = self.supersampling
+        picture: Floats = samples.reshape(self.height, n, self.width, n, -1).mean(axis=(1, 3))
+        return picture
+
+
+def _direction(elevation: float, azimuth: float) -> NDArray[np.float32]:
+    up, around = math.radians(elevation), math.radians(azimuth)
+    lean = math.cos(up)
+    return np.array([lean * math.cos(around), lean * math.sin(around), math.sin(up)], np.float32)
