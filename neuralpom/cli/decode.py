@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from neuralpom.cli.options import DeviceOption
+
+
+def decode(
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="A texture model, its run's folder or a packed file.")
+    ],
+    output: Annotated[Path, Option("-o", "--output", help="The folder for the images.")] = Path(
+        "decoded"
+    ),
+    device: DeviceOption = None,
+) -> None:
+    """Turn a texture model or a packed file back into images."""
+    from neuralpom.api.decode import decode
+
+    for path in decode(model, output, device=device):
+        print(path)

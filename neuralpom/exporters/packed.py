@@ -1,0 +1,9 @@
+"""A texture model as one bit-packed file."""
+
+from neuralpom.exporters.bundle import Bundle
+from neuralpom.models.model import Model
+from neuralpom.models.texture.packing import SUFFIX, pack
+
+
+def packed(model: Model) -> Bundle:
+    return {f"texture{SUFFIX}": pack(model)}
