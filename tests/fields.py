@@ -76,7 +76,8 @@ def assert_close(actual, expected, tolerance, what=""):
     assert error < tolerance, f"{what}: relative error {error:.2e}"
 
 
-def check_gradients(device, field, path, n_records, **options):
+def check_gradients(device, field, path, n_records, *, slack=1, **options):
+    """`slack` widens the tolerance, for a network that rounds its gradients many times."""
     parameters = random_parameters(field)
     records = random_records(field, parameters, n_records)
     network = Network(device, field, parameters, path)
@@ -90,7 +91,7 @@ def check_gradients(device, field, path, n_records, **options):
     assert_close(loss, expected_loss, TOLERANCE[path.name], "loss")
     assert gradients.keys() == expected.keys()
     for name in expected:
-        assert_close(gradients[name], expected[name], TOLERANCE[path.name], name)
+        assert_close(gradients[name], expected[name], slack * TOLERANCE[path.name], name)
 
 
 def check_predictions(device, field, path, n_records):

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralpom.errors import InputError
 from neuralpom.gpu import Buffer, Commands, Device
 from neuralpom.nn.engine import Batch, Engine
 from neuralpom.nn.field import Field, Parameters
 from neuralpom.nn.fused import FusedEngine
+from neuralpom.nn.layered import LayeredEngine
 from neuralpom.nn.paths import PORTABLE, KernelPath
 from neuralpom.nn.tables import field_tables
 from neuralpom.nn.tiling import choose_tiling
@@ -22,7 +22,7 @@ def choose_engine(device: Device, field: Field, path: KernelPath) -> Engine:
     predicting = choose_tiling(device.adapter, field, path, training=False)
     if training and predicting:
         return FusedEngine(device, field, training, predicting)
-    raise InputError(f"A network of widths {field.widths} does not fit the fused kernel.")
+    return LayeredEngine(device, field, path)
 
 
 class Network:

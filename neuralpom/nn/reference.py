@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralpom.nn.field import Activation, Field, Grid, Head
+from neuralpom.nn.field import Activation, Field, Grid, Head, Norm
 from neuralpom.nn.plan import WEIGHT_LIMIT, Plan
 
 Array = NDArray[Any]
@@ -56,21 +56,35 @@ def activate(name: Activation | str, z: Array) -> tuple[Array, Array]:
     return z * (1 + gate) / 2, (1 + gate + z * gate_slope) / 2
 
 
+def normalize(norm: Norm, z: Array) -> tuple[Array, Array]:
+    """Each row of `z` before any learned scale and shift, and what it was divided by."""
+    if norm.kind == "layer":
+        z = z - z.mean(axis=1, keepdims=True)
+    deviation = np.sqrt(np.mean(z**2, axis=1, keepdims=True) + norm.epsilon)
+    return z / deviation, deviation
+
+
 @dataclass
 class Trace:
     """For each layer, its input and its sums: what the activation or the heads then take."""
 
     inputs: list[Array]
     sums: list[Array]
+    normalized: list[tuple[Array, Array]]
 
 
 def forward(field: Field, parameters: Arrays, records: Array) -> Trace:
-    trace = Trace([encode(field, parameters, records)], [])
+    trace = Trace([encode(field, parameters, records)], [], [])
     for layer in range(len(field.hidden) + 1):
         weight, bias = parameters[f"weight{layer}"], parameters[f"bias{layer}"]
-        trace.sums.append(trace.inputs[-1] @ weight.T + bias)
+        sums = trace.inputs[-1] @ weight.T + bias
         if layer < len(field.hidden):
-            trace.inputs.append(activate(field.activation, trace.sums[-1])[0])
+            if field.norm:
+                trace.normalized.append(normalize(field.norm, sums))
+                sums = trace.normalized[-1][0] * parameters.get(f"norm_scale{layer}", 1)
+                sums += parameters.get(f"norm_shift{layer}", 0)
+            trace.inputs.append(activate(field.activation, sums)[0])
+        trace.sums.append(sums)
     return trace
 
 
@@ -106,6 +120,16 @@ def loss_and_gradients(
     gradients = {}
     delta = np.hstack([gradient for _, gradient in by_head])
     for layer in reversed(range(len(trace.sums))):
+        if field.norm and layer < len(field.hidden):
+            normalized, deviation = trace.normalized[layer]
+            if field.norm.affine:
+                gradients[f"norm_scale{layer}"] = np.sum(delta * normalized, axis=0)
+                gradients[f"norm_shift{layer}"] = delta.sum(axis=0)
+                delta *= parameters[f"norm_scale{layer}"]
+            delta -= normalized * np.mean(delta * normalized, axis=1, keepdims=True)
+            if field.norm.kind == "layer":
+                delta -= delta.mean(axis=1, keepdims=True)
+            delta /= deviation
         gradients[f"weight{layer}"] = delta.T @ trace.inputs[layer]
         gradients[f"bias{layer}"] = delta.sum(axis=0)
         delta = delta @ parameters[f"weight{layer}"]
