@@ -9,7 +9,7 @@ from pydantic import PositiveFloat
 
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.material import Material
-from neuralpom.data.rays import LOWEST_Z, OFFSET, SHADOW, Floats, draw_rays
+from neuralpom.data.rays import LOWEST_Z, N_RAY_COLUMNS, OFFSET, SHADOW, Floats, draw_rays
 from neuralpom.data.surface import HitFinder, Surface
 from neuralpom.errors import InputError
 from neuralpom.gpu import Device
@@ -36,6 +36,10 @@ class Geometry(Description):
 
 class ParallaxKind(Protocol):
     def hit_finder(self, model: Model, device: Device) -> HitFinder: ...
+
+
+def input_columns(model: Model) -> list[int]:
+    return list(range(N_RAY_COLUMNS))
 
 
 def hit_finder(model: Model, device: Device) -> HitFinder:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field as Limits
 
 from neuralpom.data.dataset import Dataset
-from neuralpom.data.rays import FADE, LOWEST_Z, N_COLUMNS, N_RAY_COLUMNS, VIEW, Floats, rays_of
+from neuralpom.data.rays import FADE, LOWEST_Z, N_COLUMNS, VIEW, Floats, rays_of
 from neuralpom.data.sources import sampled
 from neuralpom.data.surface import HitFinder
 from neuralpom.gpu import Device
@@ -36,7 +36,7 @@ _HEADS = (
 _GPU_PLAN = Plan(steps=4000, batch_size=2**17)
 _CPU_PLAN = Plan(steps=1000, batch_size=2**11, latent_learning_rate=5e-2)
 
-preview = parallax.preview
+input_columns, preview = parallax.input_columns, parallax.preview
 
 _Width = Annotated[int, Limits(ge=1, le=128)]
 
@@ -89,10 +89,6 @@ def train(job: Job) -> Model:
     )
     parameters = job.fit(FIELD, field, source, plan)
     return Model("pom", {FIELD: field}, {FIELD: parameters}, details.model_dump())
-
-
-def input_columns(model: Model) -> list[int]:
-    return list(range(N_RAY_COLUMNS))
 
 
 def predict(model: Model, device: Device, records: Floats) -> dict[str, Floats]:

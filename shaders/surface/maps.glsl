@@ -2,6 +2,7 @@
 #ifndef MAPS_GLSL
 #define MAPS_GLSL
 
+#include "surface/lighting.glsl"
 #include "surface/ray.glsl"
 
 layout(binding = 2) uniform sampler2D color_map;
@@ -9,14 +10,6 @@ layout(binding = 3) uniform sampler2D normal_map;
 layout(binding = 4) uniform sampler2D occlusion_map;
 layout(binding = 5) uniform sampler2D roughness_map;
 layout(binding = 6) uniform sampler2D metalness_map;
-
-struct Texel {
-    vec3 color;  // As stored, which is sRGB.
-    vec2 normal;
-    float occlusion;
-    float roughness;
-    float metalness;
-};
 
 vec4 filtered(sampler2D map, vec2 uv, float footprint) {
     return textureLod(map, uv, level_of(map, footprint));
@@ -30,11 +23,6 @@ Texel texel_at(vec2 uv, float footprint) {
         filtered(roughness_map, uv, footprint).r,
         filtered(metalness_map, uv, footprint).r
     );
-}
-
-// Reflectance at normal incidence: 4% for anything but metal.
-vec3 specular_of(vec3 color, float metalness) {
-    return mix(vec3(0.04), color, metalness);
 }
 
 #endif

@@ -70,11 +70,12 @@ float trace_depth(vec2 uv, vec2 slope) {
     return bisect(uv, slope, below - stride, below);
 }
 
-// The tangent of the horizon towards `azimuth`, clamped to `range`. A narrow one is found sooner.
-float trace_horizon(vec2 uv, float depth, vec2 azimuth, float scale, vec2 range) {
+// The tangent of the horizon towards `azimuth`, and its distance in uv units. The search ignores
+// tangents below `range` and stops at one above it.
+vec2 trace_horizon(vec2 uv, float depth, vec2 azimuth, float scale, vec2 range) {
     float texel = 1.0 / length_in_texels(azimuth);
     float stride = texel * STRETCH / float(STEPS_PER_STRETCH);
-    float horizon = range.x;
+    float horizon = range.x, horizon_reach = texel * HORIZON_START;
     for (int stretch = 0; stretch < MAX_STRETCHES && horizon < range.y; stretch++) {
         float start = texel * (HORIZON_START + STRETCH * float(stretch));
         if (depth * scale <= horizon * start) break;
@@ -82,16 +83,18 @@ float trace_horizon(vec2 uv, float depth, vec2 azimuth, float scale, vec2 range)
         for (int i = 0; i < STEPS_PER_STRETCH; i++) {
             float reach = start + stride * float(i);
             if (rise <= horizon * reach) break;
-            horizon = max(horizon, (depth - depth_at(uv + azimuth * reach)) * scale / reach);
+            float tangent = (depth - depth_at(uv + azimuth * reach)) * scale / reach;
+            if (tangent > horizon) horizon_reach = reach;
+            horizon = max(horizon, tangent);
         }
     }
-    return min(horizon, range.y);
+    return vec2(horizon, horizon_reach);
 }
 
 float trace_shadow(vec2 uv, float depth, vec3 light, float scale, float softness) {
     float elevation = elevation_of(light);
     vec2 penumbra = penumbra_of(elevation, softness);
-    float horizon = trace_horizon(uv, depth, azimuth_of(light), scale, penumbra);
+    float horizon = trace_horizon(uv, depth, azimuth_of(light), scale, penumbra).x;
     return soft_shadow(elevation, horizon, softness);
 }
 

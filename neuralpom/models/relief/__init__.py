@@ -1,0 +1,32 @@
+"""The `relief` kind: two tiny networks that tell a search of the height map where to look."""
+
+import numpy as np
+
+from neuralpom.data.rays import DEPTH, N_COLUMNS, OFFSET, SHADOW, Floats, chunks, rays_of
+from neuralpom.data.surface import HitFinder
+from neuralpom.gpu import Device
+from neuralpom.models.model import Model
+from neuralpom.models.parallax import evaluate, input_columns, preview
+from neuralpom.models.relief.description import Relief
+from neuralpom.models.relief.runtime import Runtime
+from neuralpom.models.relief.training import train
+
+__all__ = ["evaluate", "hit_finder", "input_columns", "predict", "preview", "train"]
+
+RECORD_COLUMNS = N_COLUMNS
+
+
+def hit_finder(model: Model, device: Device) -> HitFinder:
+    return Runtime(device, Relief.of(model)).find_hits
+
+
+def predict(model: Model, device: Device, records: Floats) -> dict[str, Floats]:
+    """`offset` is in the units of a `pom` record's."""
+    relief = Relief.of(model)
+    runtime = Runtime(device, relief)
+    hits = np.vstack([runtime.find_hits(rays_of(records[part])) for part in chunks(len(records))])
+    return {
+        "offset": hits[:, OFFSET] / relief.details.offset_unit,
+        "depth": hits[:, DEPTH, None],
+        "shadow": hits[:, SHADOW, None],
+    }

@@ -1,0 +1,72 @@
+"""A relief model on the GPU, read from the same 8-bit textures that an engine gets."""
+
+import numpy as np
+
+from neuralpom.data.filters import mip_chain
+from neuralpom.data.rays import FOOTPRINT, Floats
+from neuralpom.data.surface import find_hits
+from neuralpom.gpu import Buffer, Device, Texture
+from neuralpom.models.relief.description import Codes, Perceptron, Relief, Search
+
+
+class Runtime:
+    def __init__(self, device: Device, relief: Relief) -> None:
+        self._device, self._relief = device, relief
+        self._kernel = device.kernel("relief_hits", N_HIDDEN=len(relief.step.biases))
+        self._units = device.upload(np.vstack([_units(relief.step), _units(relief.shadow)]))
+        self._maps: dict[bool, dict[str, Texture]] = {}
+
+    def find_hits(self, rays: Floats, search: Search | None = None) -> Floats:
+        """With the model's own search, or with one on trial."""
+        details = self._relief.details
+        resources: dict[str, Buffer | Texture] = {
+            **self._textures(mips=bool(rays[:, FOOTPRINT].any())),
+            "units": self._units,
+            "search": self._device.upload(self._numbers(search or details.search)),
+        }
+        geometry = {"depth_scale": details.depth_scale, "softness": details.shadow_softness}
+        return find_hits(self._kernel, resources, rays, geometry)
+
+    def _textures(self, *, mips: bool) -> dict[str, Texture]:
+        def upload(codes: Codes) -> Texture:
+            smaller = mip_chain(self._device, codes)[1:] if mips else []
+            levels = [codes, *((255 * level + 0.5).astype(np.uint8) for level in smaller)]
+            return engine_texture(self._device, levels)
+
+        if mips not in self._maps:
+            self._maps[mips] = {
+                "relief_map": upload(self._relief.relief_map),
+                "shadow_map": upload(self._relief.shadow_map),
+            }
+        return self._maps[mips]
+
+    def _numbers(self, search: Search) -> Floats:
+        """The `Search` block of search.glsl."""
+        relief = self._relief
+        counts = len(search.boldness), search.n_refinements, search.n_probes, search.n_climbs
+        numbers = [
+            *relief.details.depth_weights,
+            *relief.shadow.output_biases + search.octave_shifts,
+            *relief.step.output_biases,
+            search.horizon_lift,
+            *counts,
+            search.max_fetches,
+            *search.boldness,
+        ]
+        return np.array(numbers, np.float32)
+
+
+def engine_texture(device: Device, levels: list[Codes]) -> Texture:
+    """CPU drivers round a blend of 8-bit texels to 8 bits, so they get the same values in 16."""
+    on_cpu = device.adapter.kind == "cpu"
+    return device.texture([level * np.uint16(257) for level in levels] if on_cpu else levels)
+
+
+def _units(network: Perceptron) -> Floats:
+    """A `Unit` of search.glsl in each row."""
+    units = np.zeros((len(network.biases), 12), np.float32)
+    units[:, 0:4] = network.texel_weights
+    units[:, 4:8] = network.feature_weights
+    units[:, 8 : 8 + len(network.output_weights)] = network.output_weights.T
+    units[:, 10] = network.biases
+    return units
