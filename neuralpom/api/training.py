@@ -1,25 +1,19 @@
 """Training a model from a config, a material folder or a record file."""
 
-import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from neuralpom.config import ConfigSource, load_config
-from neuralpom.data.images import write_image
-from neuralpom.files import prepare_folder
-from neuralpom.gpu import Device
-from neuralpom.models.kind import load_kind
-from neuralpom.models.model import MODEL_FILE, Model, save_model
-from neuralpom.runs.job import Progress, TrainingJob
+from neuralpom.errors import InputError
+from neuralpom.runs.folder import FolderInUseError, claimed, default_folder
+from neuralpom.runs.job import TrainingJob
+from neuralpom.runs.meter import OnProgress, Progress
+from neuralpom.runs.run import Mode, Run, complete_run
+from neuralpom.runs.sharing import DeviceChoice, open_early
+from neuralpom.runs.stopping import stop_on_signals
 
-
-@dataclass(frozen=True)
-class Run:
-    model: Model
-    path: Path
-    figures: dict[str, Any]
+__all__ = ["Progress", "Run", "train"]
 
 
 def train(
@@ -27,32 +21,34 @@ def train(
     output: str | Path | None = None,
     *,
     overrides: Iterable[str] = (),
-    device: str | int | Device | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    device: DeviceChoice = None,
+    on_progress: OnProgress | None = None,
 ) -> Run:
-    """Train a model and write it to the folder `output`, by default `runs/NAME`."""
-    started = time.perf_counter()
+    """Train a model and write it to the folder `output`, by default a new one under `runs/`.
+
+    A folder that holds a run needs `resume` or `overwrite`. Ctrl-C and SIGTERM save a checkpoint,
+    then raise KeyboardInterrupt and SystemExit.
+    """
+    if resume and overwrite:
+        raise InputError("--resume keeps a run and --overwrite replaces it.\nGive only one.")
+    mode: Mode = "resume" if resume else "overwrite" if overwrite else "new"
     config = load_config(source, overrides)
-    kind = load_kind(config.kind, config.origin)
-    folder = Path("runs", config.name) if output is None else Path(output)
-    prepare_folder(folder)
-    job = TrainingJob(config, device, on_progress)
-    model = replace(
-        kind.train(job),
-        data=config.data.model_dump(mode="json"),
-        data_fingerprint=job.dataset.fingerprint,
-    )
-    save_model(model, folder / MODEL_FILE)
-    figures = kind.evaluate(model, job.device, job.dataset)
-    if (picture := kind.preview(model, job.device, job.dataset)) is not None:
-        write_image(folder / "preview.png", picture)
-    figures |= {
-        "model": str(folder / MODEL_FILE),
-        "device": job.device.adapter.name,
-        "path": job.path.name,
-        "samples": job.n_samples,
-        "gpu_seconds": job.gpu_seconds,
-        "seconds": time.perf_counter() - started,
-        "peak_gpu_bytes": job.device.peak_memory,
-    }
-    return Run(model, folder / MODEL_FILE, figures)
+    with ExitStack() as stack:
+        stack.callback(open_early(device).join)
+        stop = stack.enter_context(stop_on_signals())
+        if output is None and not resume:
+            folder = _claim_new_folder(stack, config.name)
+        else:
+            folder = default_folder(config.name, newest=True) if output is None else Path(output)
+            stack.enter_context(claimed(folder))
+        return complete_run(TrainingJob(config, folder, stop, device, on_progress), mode)
+
+
+def _claim_new_folder(stack: ExitStack, name: str) -> Path:
+    while True:
+        with suppress(FolderInUseError):  # Another run took this number a moment ago.
+            folder = default_folder(name, newest=False)
+            stack.enter_context(claimed(folder))
+            return folder
