@@ -17,6 +17,7 @@ from neuralpom.data.naming import CONFIG_KEYS
 from neuralpom.errors import InputError
 from neuralpom.files import prepare_folder, write_bytes
 from neuralpom.models.model import MODEL_FILE, load_model
+from neuralpom.models.texture.packing import is_packed, load_packed
 
 
 def inspect(path: str | os.PathLike[str], overrides: Iterable[str] = ()) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def inspect(path: str | os.PathLike[str], overrides: Iterable[str] = ()) -> dict
     path = Path(path)
     if (path / MODEL_FILE).is_file():
         path /= MODEL_FILE
-    if path.suffix == ".safetensors":
+    if path.suffix == ".safetensors" or is_packed(path):
         return _describe_model(path)
     data = load_config(path, overrides).data
     if data.records is not None:
@@ -61,7 +62,7 @@ def init(
 
 
 def _describe_model(path: Path) -> dict[str, Any]:
-    model = load_model(path)
+    model = load_packed(path) if is_packed(path) else load_model(path)
     fields = {
         name: {
             "layers": list(field.widths),
