@@ -63,8 +63,10 @@ def test_predictions_match_float64(device, path, name):
 def test_every_tile_matches_float64(device, path, monkeypatch, require, index):
     tile = layered_product.TILES[path.name][index]
     require(tile.fits(device.adapter, path), "a larger workgroup")
+    if device.adapter.kind == "cpu":
+        tile = tile._replace(depth=8)  # Far quicker to compile.
     monkeypatch.setattr(layered_product.Product, "choose_tile", lambda *_: tile)
-    check_gradients(device, FIELDS["wide"], path, 333)
+    check_gradients(device, make_field(hidden=(150,), activation="relu"), path, 333)
 
 
 def test_a_batch_of_several_chunks_matches_float64(device, path, monkeypatch):

@@ -175,7 +175,8 @@ class Passes:
             "KEEP_SUMS": activated and self._keeps_sums,
             "ACTIVATION": self._constants["ACTIVATION"] * activated,
         }
-        kernel = self._kernel(f"product.{path.name}", constants, full_subgroups=path.is_matrix)
+        name = f"layered_product.{path.name}"
+        kernel = self._device.kernel(name, full_subgroups=path.is_matrix, **constants)
         bound = kernel.bind(
             **dict.fromkeys(kernel.interface.resources, self._unused) | dict(buffers)
         )
@@ -192,8 +193,6 @@ class Passes:
         push = {"n_rows": self._n_rows, "width": self._layout.widths[level]}
         return Dispatch(bound, self.n_workgroups(n_columns), push)
 
-    def _kernel(
-        self, name: str, constants: Mapping[str, float], *, full_subgroups: bool = False
-    ) -> Kernel:
+    def _kernel(self, name: str, constants: Mapping[str, float]) -> Kernel:
         constants = {**self._constants, **constants}
-        return self._device.kernel(f"layered_{name}", full_subgroups=full_subgroups, **constants)
+        return self._device.kernel(f"layered_{name}", full_subgroups=False, **constants)

@@ -60,9 +60,13 @@ class Product(NamedTuple):
 
     def choose_tile(self, adapter: Adapter, path: KernelPath) -> Tile:
         """The largest that is not mostly empty and leaves no multiprocessor idle."""
-        *larger, smallest = [tile for tile in TILES[path.name] if tile.fits(adapter, path)]
-        if adapter.kind == "cpu" and path.is_matrix:
-            return smallest  # Emulated fragments take seconds to compile, and gain nothing.
+        tiles = [tile for tile in TILES[path.name] if tile.fits(adapter, path)]
+        if adapter.kind == "cpu":  # It takes seconds to compile a deep step or emulated fragments.
+            tiles = [
+                tile._replace(depth=max(8, path.shape[2]))
+                for tile in tiles[-1 if path.is_matrix else 0 :]
+            ]
+        *larger, smallest = tiles
         for tile in larger:
             rows, columns = tile.size(path)
             is_filled = columns <= self.n_columns and rows <= 2 * max(self.n_rows, 2 * PADDING)
