@@ -1,0 +1,57 @@
+"""The smallest run of each kind, and the command line as a process of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+
+MODELS = {
+    "pom": "hidden = [16, 16]\nlatent_channels = 4\nlatent_resolution = 8",
+    "relief": "",
+    "texture": "bits_per_pixel = 20\nhidden = [16]",
+    "regression": "hidden = [16]",
+}
+
+
+def tiny_config(folder, kind="pom", steps=12):
+    data = 'builtin = "bricks"\nbuiltin_size = 32'
+    if kind == "regression":
+        inputs = np.random.default_rng(0).random((200, 2), np.float32)
+        np.save(folder / "table.npy", np.c_[inputs, inputs.prod(axis=1)])
+        data = 'records = "table.npy"'
+    path = folder / f"{kind}.toml"
+    path.write_text(
+        f'[data]\n{data}\n[model]\nkind = "{kind}"\n{MODELS[kind]}\n'
+        f"[train]\nsteps = {steps}\nbatch_size = 64\ndeterministic = true\n"
+    )
+    return path
+
+
+def start_python(*arguments, env=None, **options):
+    paths = {"PYTHONPATH": os.pathsep.join(map(str, (ROOT, ROOT / "tests")))}
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | paths | (env or {}),
+        text=True,
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
+    )
+
+
+def finish(process):
+    try:
+        output, errors = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+
+def start_cli(*arguments, **options):
+    return start_python("-m", "neuralpom", *arguments, **options)
+
+
+def run_cli(*arguments, **options):
+    return finish(start_cli(*arguments, **options))
