@@ -25,17 +25,17 @@ def on_driver(name, require):
 
 
 @pytest.fixture
-def validated(require):
+def validated(tmp_path, require):
     """Run Python under the layer, which prints every message, and return all that it printed."""
     require((TOOLS / LAYER).exists(), "the validation layer, which scripts/test.sh installs")
     env = {
         "LD_LIBRARY_PATH": str(TOOLS / "lib"),
+        "XDG_CACHE_HOME": str(tmp_path),
         "VK_LAYER_PATH": str((TOOLS / LAYER).parent),
         "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
         "VK_KHRONOS_VALIDATION_REPORT_FLAGS": "error,warn,perf",
         "VK_KHRONOS_VALIDATION_VALIDATE_SYNC": "true",
         "VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "true",
-        "VK_KHRONOS_VALIDATION_CHECK_SHADERS_CACHING": "false",
     }
     is_loaded = "assert 'libVkLayer_khronos_validation' in open('/proc/self/maps').read()"
 
@@ -84,14 +84,14 @@ def test_the_validation_layer_finds_a_missing_barrier_between_dispatches(validat
     messages = validated(
         "from neuralpom.gpu import Commands, open_device\n"
         "device = open_device()\n"
-        "buffers = {'table': device.buffer(64), 'records': device.buffer(64)}\n"
-        "bound = device.kernel('shuffle', N_COLUMNS=4).bind(**buffers)\n"
+        "a, b = device.buffer(64), device.buffer(64)\n"
+        "kernel = device.kernel('shuffle', N_COLUMNS=4)\n"
         "Commands.barrier = lambda self: None\n"
         "with device.commands() as commands:\n"
-        "    for _ in range(2):\n"
+        "    for bound in (kernel.bind(table=a, records=b), kernel.bind(table=b, records=a)):\n"
         "        commands.dispatch(bound, 1, n_rows=4, first_position=0, pass_seed=0, n_records=4)"
     )
-    assert "SYNC-HAZARD-WRITE-AFTER-WRITE" in messages
+    assert "SYNC-HAZARD-READ-AFTER-WRITE" in messages
 
 
 def test_without_vulkan_train_says_so_and_the_rest_works(tmp_path):
