@@ -3,9 +3,12 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
+
+from neuralpom.data.images import write_image
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -55,3 +58,25 @@ def start_cli(*arguments, **options):
 
 def run_cli(*arguments, **options):
     return finish(start_cli(*arguments, **options))
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def write_material(folder, seed=0):
+    """Bumps in a height map and a colour map."""
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(seed)
+    for word, n_channels in (("height", 1), ("color", 3)):
+        pixels = rng.integers(0, 256, (4, 4, n_channels), np.uint8).repeat(8, 0).repeat(8, 1)
+        write_image(folder / f"stone_{word}.png", pixels)
+    return folder
+
+
+def listing(folder):
+    return {str(path): path.is_file() and path.read_bytes() for path in folder.rglob("*")}

@@ -30,6 +30,7 @@ class Record(Description):
     format: Literal["neuralpom run"] = "neuralpom run"
     version: Literal[1] = 1
     recipe: Recipe
+    decisions: tuple[str, ...] = ()
     figures: dict[str, Any] | None = None
 
 

@@ -76,13 +76,15 @@ class TrainingJob:
     def recipe(self) -> Recipe:
         return Recipe.of(self.config, self.dataset)
 
+    @property
+    def map_decisions(self) -> tuple[str, ...]:
+        return tuple(self.dataset.material.decisions) if self.config.data.material else ()
+
     @cached_property
     def device(self) -> Device:
         # The maps are read first, while another thread is still opening the device.
-        if self.config.data.material:
-            for decision in self.dataset.material.decisions:
-                log.info("%s", decision)
-            _ = self.recipe
+        for decision in self.map_decisions:
+            log.info("%s", decision)
         self._device_in_use.enter_context(DEVICE_LOCK)
         device = open_device(self._device_choice)
         device.peak_memory = device.memory_in_use

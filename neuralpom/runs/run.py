@@ -42,6 +42,8 @@ class Run:
     model: Model
     path: Path
     figures: Figures
+    decisions: tuple[str, ...]
+    """What was decided about the material's maps, in sentences."""
     outcome: Literal["trained", "resumed", "unchanged"]
 
 
@@ -53,7 +55,7 @@ def complete_run(job: TrainingJob, mode: Mode) -> Run:
     record = _consult_earlier_run(job, kind, mode)
     if record and record.figures is not None:
         figures = record.figures | {"model": str(folder / MODEL_FILE)}
-        return Run(load_model(folder), folder / MODEL_FILE, figures, "unchanged")
+        return Run(load_model(folder), folder / MODEL_FILE, figures, record.decisions, "unchanged")
     is_resumed = bool(record or job.state.fits)
 
     try:
@@ -81,9 +83,15 @@ def complete_run(job: TrainingJob, mode: Mode) -> Run:
     if preview is not None:
         write_image(folder / PREVIEW_FILE, preview)
     figures["seconds"] = time.perf_counter() - started
-    write_record(folder, Record(recipe=record.recipe if record else job.recipe, figures=figures))
+    write_record(folder, Record(recipe=job.recipe, decisions=job.map_decisions, figures=figures))
     checkpoint.unlink(missing_ok=True)
-    return Run(model, folder / MODEL_FILE, figures, "resumed" if is_resumed else "trained")
+    return Run(
+        model,
+        folder / MODEL_FILE,
+        figures,
+        job.map_decisions,
+        "resumed" if is_resumed else "trained",
+    )
 
 
 def _save(job: TrainingJob, model: Model) -> Model:
