@@ -6,6 +6,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -52,7 +53,9 @@ def batch(**options):
 def holder_of_a_checkpoint(processes):
     """Freeze the process that is in the middle of a run, so that it cannot finish first."""
     for process in processes:
-        if any("out/" in file.path and ".neuralpom.lock" in file.path for file in process.open_files()):
+        if any(
+            "out/" in file.path and ".neuralpom.lock" in file.path for file in process.open_files()
+        ):
             process.suspend()
             folders = {Path(file.path).parent for file in process.open_files()}
             if any((folder / "checkpoint.safetensors").exists() for folder in folders):
@@ -93,7 +96,11 @@ def test_materials_are_found_through_links_but_not_in_the_output():
     Path("library/linked").symlink_to(write_material(Path("elsewhere")).absolute())
     Path("library/a/loop").symlink_to("..")
 
-    assert list(find_materials(Path("library"), Path("library/out"))) == ["a", "b/textures", "linked"]
+    assert list(find_materials(Path("library"), Path("library/out"))) == [
+        "a",
+        "b/textures",
+        "linked",
+    ]
     assert list(find_materials(Path("elsewhere"), Path("out"))) == ["elsewhere"]
 
 
@@ -159,7 +166,7 @@ def test_a_local_worker_that_is_killed_is_replaced():
 def test_workers_save_and_exit_with_their_parent(number):
     process = start_cli(*BATCH, "--set", "train.steps=100000000")
     wait_until(lambda: any(Path("out").glob(".gpu-*")))
-    wait_until(lambda: psutil.Process(process.pid).children()[0].cpu_times().user > 2)
+    time.sleep(0.5)  # From taking the turn to the first step.
     process.send_signal(number)
     result = finish(process)  # The workers share its stderr, so this waits for them too.
 

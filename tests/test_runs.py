@@ -130,10 +130,11 @@ def test_a_terminal_gets_a_live_bar(config):
 
 
 def test_a_curve_holds_the_means_of_its_steps_however_they_arrive():
-    losses, curve = np.linspace(2, 0, 1024, dtype=np.float32), empty_curve()
-    for first, end in ((0, 1), (1, 700), (700, 1024)):
-        add_losses(curve, losses[first:end], first, 1024)
-    np.testing.assert_allclose(curve[2] / curve[0], losses.reshape(-1, 4).mean(axis=1), atol=1e-6)
+    losses, curve = np.linspace(2, 0, 1020, dtype=np.float32), empty_curve()
+    for first, end in ((0, 1), (1, 700), (700, 1020)):
+        add_losses(curve, losses[first:end], first, 1020)
+    expected = [2, *(losses[first : first + 4].mean() for first in range(1, 1020, 4))]
+    np.testing.assert_allclose(curve[2] / curve[0], expected, atol=1e-6)
 
     one_perfect_step = empty_curve()
     add_losses(one_perfect_step, np.zeros(1, np.float32), 0, 1)

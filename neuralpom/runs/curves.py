@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 N_BINS = 256
 
 Curve = NDArray[np.float64]
-"""(3, N_BINS): for each equal share of a fit, the sums of 1, the step's number and its loss."""
+"""(3, N_BINS): sums of 1, the step's number and its loss: the first step, then equal shares."""
 
 _PANEL = (420, 260)
 _PLOT = (62, 34, 396, 220)  # left, top, right, bottom
@@ -28,7 +28,14 @@ def empty_curve() -> Curve:
 def add_losses(curve: Curve, losses: NDArray[np.float32], first_step: int, n_steps: int) -> None:
     steps = np.arange(first_step, first_step + len(losses))
     for sums, values in zip(curve, (None, steps + 1, losses), strict=True):
-        sums += np.bincount(steps * N_BINS // n_steps, values, N_BINS)
+        sums += np.bincount(-(-steps * (N_BINS - 1) // n_steps), values, N_BINS)
+
+
+def has_diverged(curve: Curve) -> bool:
+    """Whether the last quarter's loss is far above the first. Adam's clamps may keep it finite."""
+    counts, _, losses = curve[:, curve[0] > 0]
+    late = slice(3 * len(counts) // 4, None)
+    return bool(losses[late].sum() / counts[late].sum() > 2 * losses[0] / counts[0])
 
 
 def draw_curves(curves: Mapping[str, Curve]) -> NDArray[np.uint8]:

@@ -29,7 +29,7 @@ from neuralpom.nn.plan import Plan
 from neuralpom.nn.self_check import choose_path
 from neuralpom.nn.trainer import Trainer
 from neuralpom.runs.checkpoint import Checkpoint, Fit, save_checkpoint
-from neuralpom.runs.curves import add_losses, empty_curve
+from neuralpom.runs.curves import add_losses, empty_curve, has_diverged
 from neuralpom.runs.folder import CHECKPOINT_FILE
 from neuralpom.runs.meter import Meter, OnProgress
 from neuralpom.runs.recipe import Recipe
@@ -159,6 +159,8 @@ class TrainingJob:
             parameters = trainer.network.read_parameters()
             _require_finite(parameters.values(), f"state of {name}", step - 1)
             if step >= plan.steps:
+                if has_diverged(curve) and not self._in_trial:
+                    log.warning("The loss of %s rose. Lower train.learning_rate.", name)
                 fit = Fit(fit.field, step, curve, fit.field.rounded(parameters))
                 self._keep({name: fit})
                 return fit
