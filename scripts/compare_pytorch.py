@@ -28,6 +28,7 @@ FIELD = Field(
     heads=(Head(name="digit", size=10, target_column=784),),
 )
 LEARNING_RATE = 1e-4
+EAGER_STEPS = 100
 
 
 def seconds_per_step(run: Callable[[], object], n_steps: int) -> float:
@@ -65,30 +66,30 @@ def time_pytorch(records: np.ndarray, precision: Precision, n_steps: int) -> tup
         loss.backward()
         adam.step()
 
-    def repeat(call: Callable[[], None]) -> None:
-        for _ in range(n_steps):
+    def repeat(call: Callable[[], None], count: int) -> None:
+        for _ in range(count):
             call()
         torch.cuda.synchronize()
 
     with torch.cuda.stream(torch.cuda.Stream()):
-        eager = seconds_per_step(lambda: repeat(step), n_steps)
+        eager = seconds_per_step(lambda: repeat(step, EAGER_STEPS), EAGER_STEPS)
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         step()
-    return eager, seconds_per_step(lambda: repeat(graph.replay), n_steps)
+    return eager, seconds_per_step(lambda: repeat(graph.replay, n_steps), n_steps)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[128, 1024, 8192, 65536])
-    parser.add_argument("--steps", type=int, default=200)
     arguments, device = parser.parse_args(), open_device()
     print(f"Microseconds a step on {device.adapter.name}")
     print("precision    batch  neuralpom    PyTorch  as a graph")
     for batch_size in arguments.batch_sizes:
         records = np.random.default_rng(0).random((batch_size, FIELD.n_columns), np.float32)
+        n_steps = min(1000, max(EAGER_STEPS, 2**23 // batch_size))
         for precision in ("fp32", "fp16"):
-            ours = time_neuralpom(device, records, precision, arguments.steps)
-            times = (ours, *time_pytorch(records, precision, arguments.steps))
+            ours = time_neuralpom(device, records, precision, n_steps)
+            times = (ours, *time_pytorch(records, precision, n_steps))
             print(f"{precision:9} {batch_size:8}", *(f"{1e6 * it:10.0f}" for it in times))
 
 

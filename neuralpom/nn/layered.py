@@ -1,15 +1,15 @@
 """The engine for every other field: a dispatch for each layer, a chunk of the batch at a time."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
 
 from neuralpom.gpu import Buffer, Commands, Device
 from neuralpom.nn.engine import Accumulator, Batch, Quantization, Resources
 from neuralpom.nn.field import Field
 from neuralpom.nn.layered_passes import MAX_VALUES, Dispatch, Parts, Passes
-from neuralpom.nn.layered_product import PADDING, TILES, Product, padded
+from neuralpom.nn.layered_product import PADDING, padded
 from neuralpom.nn.layout import Layout
 from neuralpom.nn.paths import PORTABLE, KernelPath
 
@@ -17,6 +17,7 @@ _MAX_ROWS = 2**18
 _MAX_CPU_ROWS = 2**13  # lavapipe silently leaves its loops after 65,535 iterations.
 _MAX_WORKSPACE_BYTES = 1 << 30
 _MIN_PART_ROWS = 128
+_PARTS_BALANCE = 85
 
 
 class LayeredEngine:
@@ -80,16 +81,11 @@ class LayeredEngine:
         """Weight gradients are few tiles of great depth, so parts of it keep the GPU full."""
         adapter, layout, path = self.device.adapter, self.layout, self.path
         stride = layout.n_weights + path.shape[0] * (layout.n_parameters - layout.n_weights)
-        across, down, _ = max(
-            (
-                Product("weights", *shape, n_rows).workgroups(path, TILES[path.name][0])
-                for shape in pairwise(layout.widths)
-            ),
-            key=lambda groups: groups[0] * groups[1],
-        )
         count = min(
-            2 * adapter.n_multiprocessors // (across * down),
+            # More parts shorten the products, but give Adam more to add up.
+            int(_PARTS_BALANCE * math.sqrt(n_rows / stride)),
             n_rows // _MIN_PART_ROWS,
+            4 * adapter.n_multiprocessors,
             adapter.max_buffer // (4 * stride),
         )
         return Parts(max(count, 1), stride)

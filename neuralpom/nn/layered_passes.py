@@ -22,7 +22,7 @@ class Dispatch(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """The partial gradients: how many, and how many floats apart."""
+    """The partial gradients: how many, and how many floats apart. Unwritten ones stay zero."""
 
     n_parts: int
     stride: int
@@ -105,7 +105,7 @@ class Passes:
                 "left_runs": self._levels[layer],
                 "right_runs": buffers["operands"],
                 "target": self._sums[layer] if is_normalized else self._levels[layer + 1],
-                "slope_inputs": self._sums.get(layer, self._unused),
+                "kept_sums": self._sums.get(layer, self._unused),
             }
             yield self._product(
                 Product("forward", self._n_rows, widths[layer + 1], widths[layer]),
@@ -123,7 +123,7 @@ class Passes:
             "left_runs": self._levels[layer + 1],
             "right_runs": buffers["operands"],
             "target": self._levels[layer],
-            "slope_inputs": self._sums.get(layer - 1, self._unused),
+            "kept_sums": self._sums.get(layer - 1, self._unused),
         }
         return self._product(
             Product("backward", self._n_rows, layout.widths[layer], layout.widths[layer + 1]),
@@ -170,6 +170,7 @@ class Passes:
     ) -> Dispatch:
         layout, path = self._layout, self._path
         tile = product.choose_tile(self._device.adapter, path)
+        workgroups = product.workgroups(self._device.adapter, path, tile)
         constants = product.constants(path, tile) | {
             "ACTIVATED": activated,
             "KEEP_SUMS": activated and self._keeps_sums,
@@ -183,10 +184,10 @@ class Passes:
         push = {
             **dict.fromkeys(("first_right", "first_weight", "first_bias", "part_stride"), 0),
             **offsets,
-            **product.push_constants(tile),
+            **product.push_constants(tile, n_parts=workgroups[2]),
             "bias_stride": layout.n_parameters - layout.n_weights,
         }
-        return Dispatch(bound, product.workgroups(path, tile), push)
+        return Dispatch(bound, workgroups, push)
 
     def _by_value(self, name: str, buffers: Resources, level: int, n_columns: int) -> Dispatch:
         bound = self._kernel(name, {}).bind(**buffers, values=self._levels[level])

@@ -21,6 +21,8 @@ class Tile(NamedTuple):
     fragments_down: int
     fragments_across: int
     depth: int
+    n_resident: int
+    """The workgroups that a multiprocessor has registers for, as measured on an H100."""
 
     def size(self, path: KernelPath) -> tuple[int, int]:
         m, n, _ = path.shape
@@ -39,27 +41,30 @@ class Tile(NamedTuple):
 
 # From the largest, which loads least for each sum, to one for narrow layers.
 TILES: Mapping[str, tuple[Tile, ...]] = {
-    "matrix": (Tile(2, 2, 4, 4, 32), Tile(2, 2, 2, 2, 64), Tile(4, 1, 1, 1, 64)),
-    "portable": (Tile(16, 16, 2, 2, 16), Tile(16, 16, 1, 1, 32), Tile(16, 4, 1, 1, 32)),
+    "matrix": (Tile(2, 2, 4, 4, 32, 2), Tile(2, 2, 2, 2, 64, 4), Tile(4, 1, 1, 1, 64, 6)),
+    "portable": (Tile(8, 16, 2, 2, 16, 3), Tile(16, 8, 2, 1, 16, 3), Tile(16, 4, 1, 1, 32, 8)),
 }
 
 
 class Product(NamedTuple):
-    """An (n_rows, n_columns) result, once for each of `n_parts` shares of the depth."""
+    """An (n_rows, n_columns) result, once for each of up to `max_parts` shares of the depth."""
 
     job: Job
     n_rows: int
     n_columns: int
     depth: int
-    n_parts: int = 1
+    max_parts: int = 1
 
-    def workgroups(self, path: KernelPath, tile: Tile) -> tuple[int, int, int]:
+    def workgroups(self, adapter: Adapter, path: KernelPath, tile: Tile) -> tuple[int, int, int]:
+        """Across, down and in parts: no more parts than can run at once."""
         rows, columns = tile.size(path)
         n_bias_rows = path.shape[0] * (self.job == "weights")
-        return -(-self.n_columns // columns), -(-(self.n_rows + n_bias_rows) // rows), self.n_parts
+        across, down = -(-self.n_columns // columns), -(-(self.n_rows + n_bias_rows) // rows)
+        n_parts = adapter.n_multiprocessors * tile.n_resident // (across * down)
+        return across, down, max(min(n_parts, self.max_parts), 1)
 
     def choose_tile(self, adapter: Adapter, path: KernelPath) -> Tile:
-        """The largest that is not mostly empty and leaves no multiprocessor idle."""
+        """The largest that is not mostly empty and leaves few multiprocessors idle."""
         tiles = [tile for tile in TILES[path.name] if tile.fits(adapter, path)]
         if adapter.kind == "cpu":  # It takes seconds to compile a deep step or emulated fragments.
             tiles = [
@@ -70,7 +75,8 @@ class Product(NamedTuple):
         for tile in larger:
             rows, columns = tile.size(path)
             is_filled = columns <= self.n_columns and rows <= 2 * max(self.n_rows, 2 * PADDING)
-            if is_filled and math.prod(self.workgroups(path, tile)) >= adapter.n_multiprocessors:
+            n_workgroups = math.prod(self.workgroups(adapter, path, tile))
+            if is_filled and n_workgroups >= 0.9 * adapter.n_multiprocessors:
                 return tile
         return smallest
 
@@ -83,12 +89,12 @@ class Product(NamedTuple):
             "TILE_DEPTH": tile.depth,
         }
 
-    def push_constants(self, tile: Tile) -> dict[str, float]:
+    def push_constants(self, tile: Tile, n_parts: int) -> dict[str, float]:
         return {
             "n_rows": self.n_rows,
             "n_columns": self.n_columns,
             "depth": self.depth,
-            "part_depth": -(-self.depth // (self.n_parts * tile.depth)) * tile.depth,
+            "part_depth": -(-self.depth // (n_parts * tile.depth)) * tile.depth,
         }
 
 

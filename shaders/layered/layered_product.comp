@@ -19,11 +19,11 @@ layout(constant_id = 52) const uint FRAGMENTS_DOWN = 1;
 layout(constant_id = 53) const uint FRAGMENTS_ACROSS = 1;
 layout(constant_id = 54) const uint TILE_DEPTH = 16;
 layout(constant_id = 55) const bool ACTIVATED = true;
-layout(constant_id = 56) const bool KEEP_SUMS = false;  // The slope is taken from slope_inputs.
+layout(constant_id = 56) const bool KEEP_SUMS = false;  // The slope is taken from kept_sums.
 
 const bool TRANSPOSED = JOB == WEIGHTS;
-const uint UNITS_DOWN = N_UNITS / UNITS_ACROSS;
-const uint TILE_ROWS = UNITS_DOWN * FRAGMENTS_DOWN * M;
+const uint BAND_ROWS = N_UNITS / UNITS_ACROSS * M;  // one fragment from each unit
+const uint TILE_ROWS = BAND_ROWS * FRAGMENTS_DOWN;
 const uint TILE_COLUMNS = UNITS_ACROSS * FRAGMENTS_ACROSS * N;
 
 layout(push_constant) uniform Product {
@@ -36,29 +36,14 @@ layout(push_constant) uniform Product {
 
 #include "layered/staging.glsl"
 #include "field/fragment.glsl"
-#include "layered/saturate.glsl"
 
-layout(binding = 2) restrict buffer Target { Operand target[]; };
-layout(binding = 3) restrict buffer SlopeInputs { Operand slope_inputs[]; };
 layout(binding = 4) restrict buffer Parts { Word parts[]; };
-
-// Macros, because GLSL cannot pass a buffer to a function.
-#ifdef MATRIX
-#define read_fragment(fragment, from, offset, stride) coopMatLoad(fragment, from, offset, stride, BY_ROWS)
-#define write_fragment(fragment, to, offset, stride) coopMatStore(fragment, to, offset, stride, BY_ROWS)
-#else
-#define EACH_ROW [[unroll]] for (uint row = 0; row < 4; row++)
-#define read_fragment(fragment, from, offset, stride) \
-    EACH_ROW fragment[row] = from[(offset + row * stride) / 4]
-#define write_fragment(fragment, to, offset, stride) \
-    EACH_ROW to[(offset + row * stride) / 4] = fragment[row]
-#endif
 
 Sums sums[FRAGMENTS_DOWN][FRAGMENTS_ACROSS];
 
 // A unit's fragments interleave with its neighbours', which keeps their loads in different banks.
 uint row_in_tile(uint i) {
-    return (i * UNITS_DOWN + UNIT / UNITS_ACROSS) * M;
+    return i * BAND_ROWS + UNIT / UNITS_ACROSS * M;
 }
 
 uint column_in_tile(uint j) {
@@ -82,36 +67,32 @@ void multiply_step() {
     }
 }
 
-void finish_layer(Sums result, uint offset) {
-    Block block = Block(result);
-    if (JOB == FORWARD) {
-        if (KEEP_SUMS) write_fragment(block, slope_inputs, offset, n_columns);
-        if (ACTIVATED) block = activate(block);
-    } else {
-        [[unroll]] for (uint i = 0; i < n_pairs(block); i++) {
-            set_pair(block, i, saturate(get_pair(block, i)));
-        }
-        if (ACTIVATED) {
-            Block x;
-            if (KEEP_SUMS) read_fragment(x, slope_inputs, offset, n_columns);
-            else read_fragment(x, target, offset, n_columns);
-            block = through_activation(block, x);
-        }
-    }
-    write_fragment(block, target, offset, n_columns);
-}
-
-void finish_part(Sums result, uint row, uint column) {
+void add_to_part(Sums result, uint row, uint column) {
     uint offset = gl_WorkGroupID.z * part_stride + column;
     offset += row < n_rows ? first_weight + row * n_columns : first_bias;
     uint stride = row < n_rows ? n_columns : bias_stride;
-    if (first_in_batch > 0) {
-        Sums earlier;
-        read_fragment(earlier, parts, offset, stride);
-        result += earlier;
+#ifdef MATRIX
+    Sums earlier = Sums(0);
+    if (first_in_batch > 0) coopMatLoad(earlier, parts, offset, stride, BY_ROWS);
+    coopMatStore(result + earlier, parts, offset, stride, BY_ROWS);
+#else
+    [[unroll]] for (uint i = 0; i < M; i++) {
+        uint quad = (offset + i * stride) / 4;
+        parts[quad] = first_in_batch > 0 ? result[i] + parts[quad] : result[i];
     }
-    write_fragment(result, parts, offset, stride);
+#endif
 }
+
+void finish_part(uvec2 corner) {
+    [[unroll]] for (uint i = 0; i < FRAGMENTS_DOWN; i++) {
+        [[unroll]] for (uint j = 0; j < FRAGMENTS_ACROSS; j++) {
+            uint row = corner.y + row_in_tile(i), column = corner.x + column_in_tile(j);
+            if (row <= n_rows && column < n_columns) add_to_part(sums[i][j], row, column);
+        }
+    }
+}
+
+#include "layered/finish.glsl"
 
 void main() {
     uvec2 corner = gl_WorkGroupID.xy * uvec2(TILE_COLUMNS, TILE_ROWS);
@@ -132,13 +113,6 @@ void main() {
         multiply_step();
         barrier();
     }
-
-    [[unroll]] for (uint i = 0; i < FRAGMENTS_DOWN; i++) {
-        [[unroll]] for (uint j = 0; j < FRAGMENTS_ACROSS; j++) {
-            uint row = corner.y + row_in_tile(i), column = corner.x + column_in_tile(j);
-            if (row >= n_rows + (TRANSPOSED ? M : 0) || column >= n_columns) continue;
-            if (TRANSPOSED) finish_part(sums[i][j], row, column);
-            else finish_layer(sums[i][j], row * n_columns + column);
-        }
-    }
+    if (JOB == WEIGHTS) finish_part(corner);
+    else finish_layer(corner);
 }

@@ -24,7 +24,13 @@ const Run ONES = Run(1);
 const uint LEFT_STRIDE = (LEFT_WIDTH + ROW_PADDING) / CELL;
 const uint RIGHT_STRIDE = (TILE_COLUMNS + ROW_PADDING) / CELL;
 const uint RIGHT_START = LEFT_HEIGHT * LEFT_STRIDE;
-shared Cell tile[RIGHT_START + TILE_DEPTH * RIGHT_STRIDE];
+const uint N_CELLS = RIGHT_START + TILE_DEPTH * RIGHT_STRIDE;
+#ifdef MATRIX
+// At the end it holds a band of the result.
+shared Cell tile[N_CELLS > BAND_ROWS * RIGHT_STRIDE ? N_CELLS : BAND_ROWS * RIGHT_STRIDE];
+#else
+shared Cell tile[N_CELLS];
+#endif
 
 layout(binding = 0) restrict readonly buffer LeftRuns { Run left_runs[]; };
 layout(binding = 1) restrict readonly buffer RightRuns { Run right_runs[]; };
