@@ -38,13 +38,7 @@ class Surface:
         self.device, self.material = device, material
         self.geometry = {"depth_scale": depth_scale, "softness": softness}
         self._mips, self._shaded = mips, maps or material
-        depth = material.depth
-        self.size = np.array(depth.shape[::-1])
-        self.tracer = {
-            "exact_depth_map": device.texture(depth),
-            "ceiling_map": device.texture(_ceilings(depth)),
-        }
-        """The textures of trace.glsl."""
+        self.size = np.array([material.width, material.height])
 
     def trace(self, rays: Floats) -> Floats:
         """The ground truth."""
@@ -74,6 +68,15 @@ class Surface:
         kernel = self.device.kernel("pom_records", DRAWS_RAYS=False)
         push = {**self.geometry, "normal_strength": normal_strength, "seed": 0}
         return _run(kernel, self.tracer | self._maps, {"records": rays}, "records", push)
+
+    @cached_property
+    def tracer(self) -> dict[str, Texture]:
+        """The textures of trace.glsl."""
+        depth = self.material.depth
+        return {
+            "exact_depth_map": self.device.texture(depth),
+            "ceiling_map": self.device.texture(_ceilings(depth)),
+        }
 
     @cached_property
     def depth_map(self) -> Texture:

@@ -11,7 +11,6 @@ from neuralpom.data.dataset import Dataset
 from neuralpom.data.material import Material
 from neuralpom.data.rays import LOWEST_Z, N_RAY_COLUMNS, OFFSET, SHADOW, Floats, draw_rays
 from neuralpom.data.surface import HitFinder, Surface
-from neuralpom.errors import InputError
 from neuralpom.gpu import Device
 from neuralpom.models.kind import Figures, load_kind
 from neuralpom.models.model import Model
@@ -43,11 +42,6 @@ def input_columns(model: Model) -> list[int]:
 
 
 def hit_finder(model: Model, device: Device) -> HitFinder:
-    if model.kind not in ("pom", "relief"):
-        raise InputError(
-            f"This is a {model.kind} model, which has no parallax to show.\n"
-            "Give a relief or pom model. A texture model's maps can shade one, with --maps."
-        )
     return cast(ParallaxKind, load_kind(model.kind)).hit_finder(model, device)
 
 
@@ -121,4 +115,5 @@ def preview(model: Model, device: Device, dataset: Dataset) -> NDArray[np.uint8]
     if dataset.is_table:
         return None
     view = View(_PREVIEW_WIDTH, supersampling=1)
-    return compare(open_surface(device, dataset), hit_finder(model, device), model.kind, view)
+    surface, find_hits = open_surface(device, dataset), hit_finder(model, device)
+    return compare(surface, model.kind, lambda rays: surface.shade(rays, find_hits(rays)), view)

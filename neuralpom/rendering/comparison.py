@@ -1,26 +1,33 @@
 """One view six ways: the truth, a model and classical POM above; flat and both errors below."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from neuralpom.data.rays import SHADOW, Floats
-from neuralpom.data.surface import HitFinder, Surface
+from neuralpom.data.surface import Surface
 from neuralpom.rendering.view import View
 
 _ERROR_AT_WHITE = 0.25
 
 
 def compare(
-    surface: Surface, find_hits: HitFinder, name: str, view: View, pom_steps: int = 32
+    surface: Surface,
+    name: str,
+    colors_of: Callable[[Floats], Floats],
+    view: View,
+    pom_steps: int = 32,
 ) -> NDArray[np.uint8]:
-    """An RGB picture of 3 x 2 captioned panels, each of the view's size."""
+    """An RGB picture of 3 x 2 captioned panels. `colors_of` shades rays as the model does."""
     rays = view.rays()
     flat = np.zeros((len(rays), 4), np.float32)
     flat[:, SHADOW] = 1
-    truth, own, rival, plain = (
+    own = view.resolve(colors_of(rays))
+    truth, rival, plain = (
         view.resolve(surface.shade(rays, hits))
-        for hits in (surface.trace(rays), find_hits(rays), surface.march(rays, pom_steps), flat)
+        for hits in (surface.trace(rays), surface.march(rays, pom_steps), flat)
     )
     rival_name = f"POM {pom_steps}"
     rows = [

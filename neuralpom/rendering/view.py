@@ -7,9 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralpom.data.rays import FOOTPRINT, LIGHT, N_COLUMNS, UV, VIEW, Floats
+from neuralpom.errors import InputError
 
 _FIELD_OF_VIEW = math.radians(28)  # From top to bottom.
 _TARGET = np.array([0.5, 0.5, 0.0])
+_LIMITS = {
+    "width": (16, 1920),
+    "distance": (0.01, 100),
+    "elevation": (16, 90),  # Any lower, and the top rows would see the sky.
+    "azimuth": (-720, 720),
+    "light_elevation": (0, 90),
+    "light_azimuth": (-720, 720),
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,12 @@ class View:
     azimuth: float = 70.0
     light_elevation: float = 32.0
     light_azimuth: float = 170.0
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _LIMITS.items():
+            if not low <= (value := getattr(self, name)) <= high:
+                option = name.replace("_", "-")
+                raise InputError(f"--{option} is {value}.\nChoose from {low} to {high}.")
 
     @property
     def height(self) -> int:

@@ -41,9 +41,9 @@ class Preset:
 
 
 PRESETS = {
-    "fast": Preset(4, 7, 1, 4, 1, 12, 0.08, 0.1),
-    "balanced": Preset(8, 10, 2, 6, 2, 16, 0.05, 0.07),
-    "best": Preset(16, 20, 3, 13, 4, 39, 0.02, 0.03, effort=2),
+    "fast": Preset(4, 7, 1, 4, 1, 12, 0.12, 0.12),
+    "balanced": Preset(8, 10, 2, 6, 2, 16, 0.08, 0.08),
+    "best": Preset(16, 20, 3, 13, 4, 39, 0.04, 0.04, effort=2),
 }
 
 

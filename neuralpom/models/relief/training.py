@@ -13,7 +13,7 @@ from neuralpom.models.relief.packing import PackedDepth
 from neuralpom.models.relief.runtime import Runtime
 from neuralpom.models.relief.tuning import tune
 
-K = {"k0": 0.012, "k1": 0.07, "k2": 2.0, "k3": 1.0}
+K = {"k0": 0.025, "k1": 0.07, "k2": 2.0, "k3": 1.0, "bias": 0.01, "gain": 1.0, "sd": 0}
 
 
 def train(job: Job) -> Model:
@@ -38,7 +38,11 @@ def train(job: Job) -> Model:
     for name, field in fields.items():
         kernel = job.device.kernel(f"{name}_lessons")
         sampler = kernel_sampler(kernel, surface.tracer, surface.geometry | K)
-        parameters[name] = job.fit(name, field, sampled(sampler), plan)
+        start = field.initial_parameters(job.config.train.seed + int(K["sd"]))
+        start["bias0"][:] = K["bias"]
+        start["weight0"] *= K["gain"]
+        start["weight1"] *= K["gain"]
+        parameters[name] = job.fit(name, field, sampled(sampler), plan, start)
 
     details = ReliefDetails(
         depth_scale=data.depth_scale,
