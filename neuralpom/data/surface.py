@@ -55,19 +55,19 @@ class Surface:
     def shade(self, rays: Floats, hits: Floats) -> Floats:
         """Lit and shadowed sRGB colours (n, 3), in [0, 1]."""
         inputs = {"records": rays, "hits": hits}
-        return _run(self.device.kernel("shade_hits"), self._maps, inputs, "colors", {})[:, :3]
+        return _run(self.device.kernel("shade_hits"), self.maps, inputs, "colors", {})[:, :3]
 
     def sampler(self, normal_strength: float) -> Sampler:
         """Draws rays, and traces them into `pom` records."""
         kernel = self.device.kernel("pom_records", DRAWS_RAYS=True)
         push = {**self.geometry, "normal_strength": normal_strength}
-        return kernel_sampler(kernel, self.tracer | self._maps, push)
+        return kernel_sampler(kernel, self.tracer | self.maps, push)
 
     def label(self, rays: Floats, normal_strength: float) -> Floats:
         """Whole `pom` records for given rays."""
         kernel = self.device.kernel("pom_records", DRAWS_RAYS=False)
         push = {**self.geometry, "normal_strength": normal_strength, "seed": 0}
-        return _run(kernel, self.tracer | self._maps, {"records": rays}, "records", push)
+        return _run(kernel, self.tracer | self.maps, {"records": rays}, "records", push)
 
     @cached_property
     def tracer(self) -> dict[str, Texture]:
@@ -84,7 +84,8 @@ class Surface:
         return self.device.texture([to_16_bits(it) for it in self._levels(self.material.depth)])
 
     @cached_property
-    def _maps(self) -> dict[str, Texture]:
+    def maps(self) -> dict[str, Texture]:
+        """The textures of maps.glsl."""
         shaded = self._shaded
         normal = shaded.normal
         if normal is None:
