@@ -76,4 +76,4 @@ def test_samples_depend_on_the_seed_alone(tmp_path):
 
 @pytest.mark.parametrize("error, n_steps", [(1, 32), (2 / 3, 48), (0, 256), (32, 1), (40, 0)])
 def test_errors_rank_among_classical_step_counts(error, n_steps):
-    assert equivalent_steps(error, [32 / 2**k for k in range(9)]) == n_steps
+    assert equivalent_steps(error, {2**k: 32 / 2**k for k in range(9)}) == n_steps

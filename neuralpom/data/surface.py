@@ -38,7 +38,7 @@ class Surface:
         self.device, self.material = device, material
         self.geometry = {"depth_scale": depth_scale, "softness": softness}
         self._mips, self._shaded = mips, maps or material
-        self.size = np.array([material.width, material.height])
+        self.size = (material.width, material.height)
 
     def trace(self, rays: Floats) -> Floats:
         """The ground truth."""

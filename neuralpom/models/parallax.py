@@ -9,7 +9,7 @@ from pydantic import PositiveFloat
 
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.material import Material
-from neuralpom.data.rays import LOWEST_Z, N_RAY_COLUMNS, OFFSET, SHADOW, Floats, draw_rays
+from neuralpom.data.rays import LOWEST_Z, N_RAY_COLUMNS, SHADOW, Floats, draw_rays
 from neuralpom.data.surface import HitFinder, Surface
 from neuralpom.gpu import Device
 from neuralpom.models.kind import Figures, load_kind
@@ -17,7 +17,7 @@ from neuralpom.models.model import Model
 from neuralpom.nn.field import Description
 
 RIVAL_STEPS = (8, 16, 32, 64)
-_RANKED_STEPS = (1, 2, 4, *RIVAL_STEPS, 128, 256)
+_FEWER_STEPS, _MORE_STEPS = (1, 2, 4), (128, 256)  # Run only to rank a model among them.
 _EVALUATION_SEED = 1
 _PREVIEW_WIDTH = 256
 _BEST_PSNR = 100.0  # JSON has no infinity.
@@ -56,8 +56,8 @@ def open_surface(
 
 def hit_errors(surface: Surface, hits: Floats, truth: Floats) -> Floats:
     """Each hit's distance from the true one, in texels."""
-    x, y = ((hits[:, OFFSET] - truth[:, OFFSET]) * surface.size).T
-    distances: Floats = np.hypot(x, y)
+    x, y = ((hits[:, axis] - truth[:, axis]) * size for axis, size in enumerate(surface.size))
+    distances: Floats = np.sqrt(x * x + y * y)
     return distances
 
 
@@ -81,14 +81,12 @@ def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:
 
     own = judge(hit_finder(model, device)(rays))
     rivals = {f"POM {n}": judge(surface.march(rays, n)) for n in RIVAL_STEPS}
-    rival_errors = [
-        rivals[f"POM {n}"]["hit_error"]
-        if n in RIVAL_STEPS
-        else float(hit_errors(surface, surface.march(rays, n), truth).mean())
-        for n in _RANKED_STEPS
-    ]
-    n_steps = equivalent_steps(own["hit_error"], rival_errors)
-    rank = f"{n_steps} step{'s' * (n_steps > 1)}{' or more' * (n_steps == _RANKED_STEPS[-1])}"
+    ranked = {n: rivals[f"POM {n}"]["hit_error"] for n in RIVAL_STEPS}
+    beyond = _MORE_STEPS if own["hit_error"] <= min(ranked.values()) else ()
+    for n in _FEWER_STEPS if own["hit_error"] > max(ranked.values()) else beyond:
+        ranked[n] = float(hit_errors(surface, surface.march(rays, n), truth).mean())
+    n_steps = equivalent_steps(own["hit_error"], ranked)
+    rank = f"{n_steps} step{'s' * (n_steps > 1)}{' or more' * (n_steps == _MORE_STEPS[-1])}"
     verdict = f"as exact as POM with {rank}" if n_steps else "less exact than POM with 1 step"
     return {
         **own,
@@ -100,12 +98,13 @@ def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:
     }
 
 
-def equivalent_steps(error: float, rival_errors: list[float]) -> int:
+def equivalent_steps(error: float, rival_errors: dict[int, float]) -> int:
     """How many classical steps give `error`, by a power law between the counts that were run."""
     floor = 1e-4  # Texels. Below it, everything is rounding.
-    falling = np.minimum.accumulate(np.maximum(rival_errors, floor))
+    counts, errors = zip(*sorted(rival_errors.items()), strict=True)
+    falling = np.minimum.accumulate(np.maximum(errors, floor))
     position = -math.log(max(error, floor))
-    return round(2 ** np.interp(position, -np.log(falling), np.log2(_RANKED_STEPS), left=-np.inf))
+    return round(2 ** np.interp(position, -np.log(falling), np.log2(counts), left=-np.inf))
 
 
 def preview(model: Model, device: Device, dataset: Dataset) -> NDArray[np.uint8] | None:

@@ -21,7 +21,6 @@ layout(push_constant) uniform Push {
     uint n_rays;
     uint seed;
     float depth_scale;
-    float k0, k1, k2, k3;
 };
 
 // Each pass defines this, for the ray `uv + slope * depth` that first hits at `hit_depth`.

@@ -35,7 +35,9 @@ float search_depth(
         if (gap <= 0.0) break;
         above = vec2(depth, gap);
         float root = max(run_step(step_features(heading, gap), texel) + BOLDNESS[i], 0.0);
-        depth = min(depth + (root * root + SHORTEST_STEP) * heading.z, BELOW_EVERYTHING);
+        // A ray that has used many steps must at least dive for the surface beneath it.
+        float least = URGENCY * float(i * i * i) * gap;
+        depth = min(depth + max((root * root + SHORTEST_STEP) * heading.z, least), BELOW_EVERYTHING);
     }
     if (gap > 0.0) return min(depth, 1.0);
 
@@ -75,7 +77,8 @@ float search_shadow(
         // Farther away, not even the highest texel could raise the horizon.
         range = clamp(range, 0.0, log2(depth / max(horizon, 1e-6)));
 
-        int n_probes = min(N_PROBES, MAX_FETCHES - n_fetches - 2 - N_CLIMBS);
+        int n_left = MAX_FETCHES - n_fetches - 2;
+        int n_climbs = min(N_CLIMBS, n_left / 2), n_probes = min(N_PROBES, n_left - n_climbs);
         float spacing = (range.y - range.x) / float(n_probes);
         vec2 best = vec2(range.x, -1.0);  // An octave, and its probe.
         for (int i = 0; i < n_probes; i++) {
@@ -84,7 +87,7 @@ float search_shadow(
             if (found > best.y) best = vec2(octave, found);
         }
         float stride = 0.45 * spacing;
-        for (int i = 0; i < N_CLIMBS; i++) {
+        for (int i = 0; i < n_climbs; i++) {
             float found = probe(relief, uv, depth, start, best.x + stride, level);
             bool is_higher = found > best.y;
             if (is_higher) best = vec2(best.x + stride, found);

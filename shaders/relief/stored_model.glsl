@@ -3,6 +3,7 @@
 #define RELIEF_STORED_MODEL_GLSL
 
 layout(constant_id = 0) const int N_HIDDEN = 8;
+layout(constant_id = 1) const float NORM_EPSILON = 0.0;  // 0 for networks with no norm.
 
 layout(binding = 0) uniform sampler2D relief_map;  // The step network's latents, and the depth.
 layout(binding = 1) uniform sampler2D shadow_map;  // The shadow network's latents.
@@ -12,6 +13,7 @@ struct Unit {
     vec4 texel_weights;
     vec4 feature_weights;
     vec2 output_weights;
+    vec2 norm;  // A scale and a shift.
     float bias;
 };
 layout(binding = 2) readonly buffer Units { Unit units[]; };
@@ -23,6 +25,7 @@ layout(binding = 3) readonly buffer Search {
     vec2 octave_biases;
     float step_bias;
     float horizon_lift;
+    float urgency;
     float counts[5];
     float boldness[];
 } search;
@@ -33,15 +36,22 @@ layout(binding = 3) readonly buffer Search {
 #define MAX_FETCHES int(search.counts[4])
 #define DEPTH_WEIGHTS search.depth_weights
 #define HORIZON_LIFT search.horizon_lift
+#define URGENCY search.urgency
 #define BOLDNESS search.boldness
 #define RELIEF_SIZE vec2(textureSize(relief_map, 0))
 
 vec2 run_network(int network, vec4 texel, vec4 features) {
+    float hidden[N_HIDDEN], mean_square = 0.0;
+    for (int i = 0; i < N_HIDDEN; i++) {
+        Unit unit = units[network * N_HIDDEN + i];
+        hidden[i] = unit.bias + dot(unit.feature_weights, features) + dot(unit.texel_weights, texel);
+        mean_square += hidden[i] * hidden[i] / float(N_HIDDEN);
+    }
+    float gain = NORM_EPSILON > 0.0 ? inversesqrt(mean_square + NORM_EPSILON) : 1.0;
     vec2 sums = vec2(0.0);
     for (int i = 0; i < N_HIDDEN; i++) {
         Unit unit = units[network * N_HIDDEN + i];
-        float sum = unit.bias + dot(unit.feature_weights, features) + dot(unit.texel_weights, texel);
-        sums += unit.output_weights * max(sum, 0.0);
+        sums += unit.output_weights * max(hidden[i] * gain * unit.norm.x + unit.norm.y, 0.0);
     }
     return sums;
 }

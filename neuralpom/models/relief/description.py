@@ -12,7 +12,7 @@ from neuralpom.data.rays import Floats
 from neuralpom.errors import InputError
 from neuralpom.models.model import Model
 from neuralpom.models.parallax import Geometry
-from neuralpom.nn.field import Description, Field, Parameters
+from neuralpom.nn.field import Description, Field, Norm, Parameters
 
 STEP, SHADOW = "step", "shadow"
 RELIEF_MAP = "relief_map"
@@ -25,12 +25,14 @@ class Search(Description):
 
     boldness: tuple[float, ...] = Limits(min_length=1, max_length=256)
     """Added to the step network's output, for each step that a ray may take."""
+    urgency: float = 0.0
+    """Step i descends by at least `urgency * i**3` times the gap."""
     n_refinements: NonNegativeInt
     """Rounds of regula falsi once a step ends under the surface, as far as steps are left."""
     n_probes: PositiveInt = Limits(le=256)
     """Fetches spread over the horizon's range, as far as `max_fetches` allows."""
     n_climbs: NonNegativeInt = Limits(le=256)
-    """Fetches beside the highest probe."""
+    """Fetches beside the highest probe, for up to half of the shadow's share."""
     max_fetches: PositiveInt
     octave_shifts: tuple[float, float] = (0.0, 0.0)
     """Added to the two ends of the horizon's range."""
@@ -39,7 +41,7 @@ class Search(Description):
 
     @model_validator(mode="after")
     def _leaves_a_probe(self) -> Self:
-        if self.max_fetches < len(self.boldness) + 3 + self.n_climbs:
+        if self.max_fetches < len(self.boldness) + 3:
             raise ValueError("max_fetches leaves the shadow no probe")
         return self
 
@@ -56,6 +58,7 @@ class ReliefDetails(Geometry):
 class Perceptron:
     """`output_weights @ relu(texel_weights @ texel + feature_weights @ features + biases)`,
     plus `output_biases`. The texel is RGBA in [0, 1], and features.glsl gives the 4 features.
+    With a `norm`, the sums are normalised, then scaled and shifted, before the ReLU.
     """
 
     texel_weights: Floats
@@ -63,19 +66,28 @@ class Perceptron:
     biases: Floats
     output_weights: Floats
     output_biases: Floats
+    norm: Norm | None
+    norm_scales: Floats
+    norm_shifts: Floats
 
     @classmethod
     def of(cls, field: Field, parameters: Parameters) -> Self:
         """The field's network, with every scale and offset folded into its weights."""
-        on_latents, on_inputs = np.hsplit(parameters["weight0"], [field.n_features])
+        weights, biases = parameters["weight0"], parameters["bias0"]
+        if field.norm and field.norm.kind == "layer":  # Centring is linear, and leaves an RMS norm.
+            weights, biases = weights - weights.mean(axis=0), biases - biases.mean()
+        on_latents, on_inputs = np.hsplit(weights, [field.n_features])
         scales, offsets = np.array([(it.scale, it.offset) for it in field.inputs], np.float32).T
         gains, shifts = np.array([(it.scale, it.offset) for it in field.heads], np.float32).T
         return cls(
             np.pad(2 * on_latents, [(0, 0), (0, 4 - field.n_features)]),
             on_inputs * scales,
-            parameters["bias0"] - on_latents.sum(axis=1) + on_inputs @ offsets,
+            biases - on_latents.sum(axis=1) + on_inputs @ offsets,
             parameters["weight1"] * gains[:, None],
             parameters["bias1"] * gains + shifts,
+            field.norm and Norm(kind="rms", epsilon=field.norm.epsilon),
+            parameters.get("norm_scale0", np.ones_like(biases)),
+            parameters.get("norm_shift0", np.zeros_like(biases)),
         )
 
 

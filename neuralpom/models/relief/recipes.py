@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field as Limits
 
-from neuralpom.config import Settings
+from neuralpom.models.kind import NormSettings
 from neuralpom.models.relief.description import Search
-from neuralpom.nn.field import Field, Grid, Head, Importance, Input
+from neuralpom.nn.field import Field, Grid, Head, Importance, Input, Norm
 from neuralpom.nn.plan import Plan
 
 # The columns of a `Lesson` in lessons.glsl, after its four features.
@@ -42,18 +42,18 @@ class Preset:
 
 PRESETS = {
     "fast": Preset(4, 7, 1, 4, 1, 12, 0.12, 0.12),
-    "balanced": Preset(8, 10, 2, 6, 2, 16, 0.08, 0.08),
+    "balanced": Preset(8, 13, 2, 6, 2, 16, 0.08, 0.08),
     "best": Preset(16, 20, 3, 13, 4, 39, 0.04, 0.04, effort=2),
 }
 
 
-class ReliefSettings(Settings):
+class ReliefSettings(NormSettings):
     preset: Literal["fast", "balanced", "best"] = "balanced"
     hidden: tuple[Annotated[int, Limits(ge=1, le=32)]] | None = None
     latent_resolution: int | None = Limits(default=None, ge=1, le=2048)
 
 
-def step_field(preset: Preset, grid: Grid) -> Field:
+def step_field(preset: Preset, grid: Grid, norm: Norm | None) -> Field:
     """From the heading and the root of the gap, to the root of a step that is nearly safe."""
     inputs = (
         Input(column=0),
@@ -61,14 +61,14 @@ def step_field(preset: Preset, grid: Grid) -> Field:
         Input(column=2, scale=2, offset=-1),
         Input(column=3, scale=2, offset=-0.5),
     )
-    return _field(preset, grid, inputs, _quantile("root", preset.overshoot, scale=1))
+    return _field(preset, grid, norm, inputs, _quantile("root", preset.overshoot, scale=1))
 
 
-def shadow_field(preset: Preset, grid: Grid) -> Field:
+def shadow_field(preset: Preset, grid: Grid, norm: Norm | None) -> Field:
     """From the azimuth, to the octaves of distance between which the horizon is likely to be."""
     near = _quantile("near", preset.horizon_tail, scale=4)
     far = _quantile("far", 1 - preset.horizon_tail, scale=4)
-    return _field(preset, grid, tuple(Input(column=column) for column in range(4)), near, far)
+    return _field(preset, grid, norm, tuple(Input(column=column) for column in range(4)), near, far)
 
 
 def latent_grid(width: int, height: int, longer_side: int, n_channels: int) -> Grid:
@@ -91,7 +91,7 @@ def default_resolution(width: int, height: int, *, on_cpu: bool) -> int:
 def default_plan(preset: Preset, grid: Grid, *, on_cpu: bool) -> Plan:
     batch_size = min(max(grid.width * grid.height // 2, 2**11), 2**13 if on_cpu else 2**18)
     steps = (1000 if on_cpu else 1500) * preset.effort
-    return Plan(steps, batch_size, learning_rate=0.015, latent_learning_rate=0.04)
+    return Plan(steps, batch_size, learning_rate=0.03, latent_learning_rate=0.03)
 
 
 def _quantile(name: str, share: float, scale: float) -> Head:
@@ -100,13 +100,16 @@ def _quantile(name: str, share: float, scale: float) -> Head:
     )
 
 
-def _field(preset: Preset, grid: Grid, inputs: tuple[Input, ...], *heads: Head) -> Field:
+def _field(
+    preset: Preset, grid: Grid, norm: Norm | None, inputs: tuple[Input, ...], *heads: Head
+) -> Field:
     return Field(
         n_columns=_N_COLUMNS,
         grids=(grid,),
         inputs=inputs,
         hidden=(preset.n_hidden,),
         activation="relu",
+        norm=norm,
         heads=heads,
         importance=Importance(column=_LOSS_DIVISOR, low=1, high=1e6),
     )

@@ -13,8 +13,6 @@ from neuralpom.models.relief.packing import PackedDepth
 from neuralpom.models.relief.runtime import Runtime
 from neuralpom.models.relief.tuning import tune
 
-K = {"k0": 0.025, "k1": 0.07, "k2": 2.0, "k3": 1.0, "bias": 0.01, "gain": 1.0, "sd": 0}
-
 
 def train(job: Job) -> Model:
     settings, data = job.config.model_settings(recipes.ReliefSettings), job.config.data
@@ -27,9 +25,10 @@ def train(job: Job) -> Model:
     on_cpu, size = job.device.adapter.kind == "cpu", (material.width, material.height)
     side = settings.latent_resolution or recipes.default_resolution(*size, on_cpu=on_cpu)
     step_grid = recipes.latent_grid(*size, side, depth.n_free_channels)
+    norm = settings.field_norm
     fields = {
-        STEP: recipes.step_field(preset, step_grid),
-        SHADOW: recipes.shadow_field(preset, recipes.latent_grid(*size, side, 4)),
+        STEP: recipes.step_field(preset, step_grid, norm),
+        SHADOW: recipes.shadow_field(preset, recipes.latent_grid(*size, side, 4), norm),
     }
     plan = recipes.default_plan(preset, step_grid, on_cpu=on_cpu).overridden_by(job.config.train)
     job.expect(len(fields) * plan.steps * plan.batch_size)
@@ -37,12 +36,8 @@ def train(job: Job) -> Model:
     surface, parameters = open_surface(job.device, job.dataset), {}
     for name, field in fields.items():
         kernel = job.device.kernel(f"{name}_lessons")
-        sampler = kernel_sampler(kernel, surface.tracer, surface.geometry | K)
-        start = field.initial_parameters(job.config.train.seed + int(K["sd"]))
-        start["bias0"][:] = K["bias"]
-        start["weight0"] *= K["gain"]
-        start["weight1"] *= K["gain"]
-        parameters[name] = job.fit(name, field, sampled(sampler), plan, start)
+        sampler = kernel_sampler(kernel, surface.tracer, surface.geometry)
+        parameters[name] = job.fit(name, field, sampled(sampler), plan)
 
     details = ReliefDetails(
         depth_scale=data.depth_scale,

@@ -16,31 +16,31 @@ _MAX_MOVES = 4
 
 
 def tune(surface: Surface, runtime: Runtime, search: Search) -> Search:
-    rays = draw_rays(2**14 if surface.device.adapter.kind == "cpu" else 2**16, _VALIDATION_SEED)
-    truth = surface.trace(rays)
-    progress = np.linspace(0, 1, len(search.boldness))
+    rays = draw_rays(2**14 if surface.device.adapter.kind == "cpu" else 2**17, _VALIDATION_SEED)
+    truth, trial = surface.trace(rays), runtime.trials(rays)
+    n_steps = len(search.boldness)
+    progress = np.linspace(0, 1, n_steps)
 
-    def with_boldness(numbers: Sequence[float]) -> Search:
+    def searching(numbers: Sequence[float]) -> Search:
         """Rays that have used many steps must risk longer ones, and the last goes unchecked."""
-        first, growth, last = numbers
+        first, growth, last, urgency, near, far, lift = numbers
         boldness = first + growth * progress**2 + last * (progress == 1)
-        return search.model_copy(update={"boldness": tuple(boldness.round(5).tolist())})
+        choices = {
+            "boldness": tuple(boldness.round(5).tolist()),
+            "urgency": max(urgency, 0) / n_steps**3,
+            "octave_shifts": (near, far),
+            "horizon_lift": lift,
+        }
+        return search.model_copy(update=choices)
 
-    def hit_error(numbers: Sequence[float]) -> float:
-        hits = runtime.find_hits(rays, with_boldness(numbers))
-        return float(hit_errors(surface, hits, truth).mean())
+    def error_of(numbers: Sequence[float]) -> float:
+        """A product, so that a tenth off either error is worth the same."""
+        hits = trial(searching(numbers))
+        shadow_error = np.square(hits[:, SHADOW] - truth[:, SHADOW]).mean()
+        return float((hit_errors(surface, hits, truth).mean() + 1e-4) * (shadow_error + 1e-7))
 
-    search = with_boldness(_descend(hit_error, [0.0, 0.12, 0.0], [0.03, 0.06, 0.06]))
-
-    def with_horizon(numbers: Sequence[float]) -> Search:
-        near, far, lift = numbers
-        return search.model_copy(update={"octave_shifts": (near, far), "horizon_lift": lift})
-
-    def shadow_error(numbers: Sequence[float]) -> float:
-        hits = runtime.find_hits(rays, with_horizon(numbers))
-        return float(np.square(hits[:, SHADOW] - truth[:, SHADOW]).mean())
-
-    return with_horizon(_descend(shadow_error, [0.0, 0.0, 1.02], [0.4, 0.4, 0.03]))
+    start = [0.0, 0.18, -0.06, 0.0, 0.0, 0.2, 1.03]
+    return searching(_descend(error_of, start, [0.03, 0.08, 0.08, 2.0, 0.4, 0.4, 0.04]))
 
 
 def _descend(
