@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from neuralpom.data.rays import FOOTPRINT, LIGHT, N_COLUMNS, UV, VIEW, Floats
 from neuralpom.errors import InputError
 
-_FIELD_OF_VIEW = math.radians(28)  # From top to bottom.
+FIELD_OF_VIEW = math.radians(28)  # From top to bottom.
 _TARGET = np.array([0.5, 0.5, 0.0])
 _LIMITS = {
     "width": (16, 1920),
@@ -49,7 +49,7 @@ class View:
         back = _direction(self.elevation, self.azimuth)
         up = _direction(self.elevation + 90, self.azimuth)
         right = _direction(0, self.azimuth - 90)
-        pitch = 2 * math.tan(_FIELD_OF_VIEW / 2) / n_rows
+        pitch = 2 * math.tan(FIELD_OF_VIEW / 2) / n_rows
         x = pitch * (np.arange(n_columns, dtype=np.float32) - (n_columns - 1) / 2)
         y = pitch * (np.arange(n_rows, dtype=np.float32) - (n_rows - 1) / 2)
         views = (back - x[:, None] * right + y[:, None, None] * up).reshape(-1, 3)
