@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from neuralpom.cli.options import JsonOption
+from neuralpom.cli.options import DataOption, JsonOption
 from neuralpom.cli.output import report
 
 
@@ -16,13 +16,27 @@ def export(
         Path | None,
         Option("-o", "--output", help="The folder; by default, export/FORMAT beside the model."),
     ] = None,
-    format: Annotated[str | None, Option("--format", "-f", help="raw or npz.")] = None,
+    format: Annotated[
+        str | None,
+        Option(
+            "-f",
+            "--format",
+            help="glsl, hlsl, coopvec, web, godot, packed, raw or npz. By default, glsl for "
+            "relief, raw for pom, packed for texture and npz for regression.",
+        ),
+    ] = None,
+    name: Annotated[
+        str | None,
+        Option("--name", help="Call the shader neural_NAME; by default, NAME is the kind."),
+    ] = None,
+    fp16: Annotated[bool, Option("--fp16", help="Run the network in half precision.")] = False,
+    data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a model as shaders, a web page or plain arrays."""
     from neuralpom.api.export import export
 
-    paths = export(model, output, format=format)
+    paths = export(model, output, format=format, name=name, fp16=fp16, data=data)
     if as_json:
         report({"files": paths}, as_json=True)
     else:
