@@ -20,7 +20,10 @@ class Interface:
     constants: dict[str, tuple[int, str]]
     """Each specialization constant's id and `struct` format."""
     resources: dict[str, tuple[int, ResourceKind]]
-    """Each binding, under its variable's name or, for a nameless block, its first member's."""
+    """Each binding, under its variable's name or, for a nameless block, its first member's.
+
+    `latents_as_quads` is another view of `latents`.
+    """
     push_names: tuple[str, ...]
     push_layout: struct.Struct
     """Push constants are 32-bit scalars."""
@@ -59,7 +62,7 @@ def reflect(spirv: bytes) -> Interface:
             kind: ResourceKind = "texture" if storage == _UNIFORM_CONSTANT else "storage"
             if storage == _UNIFORM and (block, _BLOCK) in decorations:
                 kind = "uniform"
-            name = names[variable] or member_names[block, 0]
+            name, _, _ = (names[variable] or member_names[block, 0]).partition("_as_")
             resources[name] = (decorations[variable, _BINDING], kind)
     return Interface(constants, resources, tuple(pushed), struct.Struct("".join(pushed.values())))
 

@@ -57,4 +57,6 @@ class FusedEngine:
 
     def _kernel(self, name: str, tiling: Tiling, constants: Mapping[str, float]) -> Kernel:
         constants = {**field_constants(self.layout.field), **tiling.constants(), **constants}
+        if tiling.written_out:
+            name += "_written_out"
         return self.device.kernel(name, full_subgroups=tiling.path.is_matrix, **constants)

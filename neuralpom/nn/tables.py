@@ -18,6 +18,7 @@ def field_constants(field: Field) -> dict[str, float]:
         "N_COLUMNS": field.n_columns,
         "N_PLAIN_INPUTS": len(field.inputs),
         "N_CHANNELS": sum(grid.channels for grid in field.grids),
+        "CHANNELS_AT_ONCE": 1 if any(grid.channels % 4 for grid in field.grids) else 4,
         "N_FEATURES": field.n_features,
         "ANY_CORNERS": any(grid.corners for grid in field.grids),
         "N_OUTPUTS": field.n_outputs,

@@ -23,12 +23,16 @@ class Tiling:
     """Records that a workgroup takes at a time."""
     workgroups_per_multiprocessor: int = 1
     resident_products: int = 0
+    column_run: int = 1
+    written_out: bool = False
+    """See shaders/fused/unroll.glsl."""
 
     @property
     def tile_scalars(self) -> int:
         inputs, *hidden, outputs = self.widths
         levels = [inputs, outputs, *(hidden if self.training else hidden[:2])]
-        return self.tile * sum(width + self.path.row_padding for width in levels)
+        n_padded = self.tile if self.path.is_matrix else self.tile // self.path.shape[0]
+        return sum(self.tile * width + n_padded * self.path.row_padding for width in levels)
 
     @property
     def shared_bytes(self) -> int:
@@ -40,6 +44,22 @@ class Tiling:
         m, n, _ = self.path.shape
         return -(-(n_rows // m) // (self.n_units // (width // n)))
 
+    @property
+    def max_rows(self) -> int:
+        return self.turns(self.tile, max(self.widths))
+
+    @property
+    def max_gradient_rows(self) -> int:
+        return max(self.turns(*shape) for shape in pairwise(self.widths))
+
+    def fits(self, adapter: Adapter) -> bool:
+        within_loops = self.max_rows <= 4 and self.max_gradient_rows <= 8
+        return (
+            self.shared_bytes <= adapter.shared_memory
+            and self.n_units * self.path.unit_size <= adapter.max_invocations
+            and (within_loops or not self.written_out)
+        )
+
     def constants(self) -> dict[str, float]:
         return self.path.constants(self.n_units) | {
             "TILE": self.tile,
@@ -48,9 +68,9 @@ class Tiling:
             "HIDDEN_WIDTH": self.widths[1],
             "OUTPUT_WIDTH": self.widths[-1],
             "TILE_SCALARS": self.tile_scalars,
-            "MAX_ROWS": self.turns(self.tile, max(self.widths)),
-            "MAX_GRADIENT_ROWS": max(self.turns(*shape) for shape in pairwise(self.widths)),
-            "MAX_DEPTH": max(self.widths) // self.path.shape[2],
+            "MAX_ROWS": self.max_rows,
+            "MAX_GRADIENT_ROWS": self.max_gradient_rows,
+            "COLUMN_RUN": self.column_run,
             "RESIDENT_PRODUCTS": self.resident_products,
         }
 
@@ -79,12 +99,9 @@ def choose_tiling(
     n_columns = widths[1] // n
     fewest = max(max(widths) // n, -(-max(widths) // path.unit_size), 128 // path.unit_size)
     n_units = -(-fewest // n_columns) * n_columns
-    if n_units * path.unit_size > adapter.max_invocations:
-        n_units = fewest
-    if n_units * path.unit_size > adapter.max_invocations:
-        return None
-    for tile in (64, 48, 32, 16, 8, 4):
-        tiling = Tiling(path, widths, training, n_units, tile)
-        if tile % max(path.shape) == 0 and tiling.shared_bytes <= adapter.shared_memory:
-            return tiling
+    for units in (n_units, 2 * n_units):
+        for tile in (64, 48, 32, 16, 8, 4):
+            tiling = Tiling(path, widths, training, units, tile, 1, 12 * (widths[1] <= 64), 1, path.is_matrix and adapter.is_nvidia)
+            if tile % max(path.shape) == 0 and tiling.fits(adapter):
+                return tiling
     return None

@@ -7,12 +7,12 @@
 const uint TANH = 0, RELU = 1, GELU = 2, SIGMOID = 3;
 layout(constant_id = 10) const uint ACTIVATION = TANH;
 
-// Where fp16 tanh is no instruction, drivers build it from fp16 steps and lose too many bits.
+// Where fp16 tanh is no instruction, drivers build it from fp16 steps and lose too many bits,
+// or give NaN for large arguments.
 layout(constant_id = 9) const bool NATIVE_TANH = false;
 
-// The built-in gives NaN on some drivers above 11; at 5, it already rounds to 1 in fp16.
 Pair safe_tanh(Pair x) {
-    if (NATIVE_TANH) return tanh(clamp(x, Pair(-5), Pair(5)));
+    if (NATIVE_TANH) return tanh(x);
     return Pair(1 - 2 / (exp2(2.8853900818 * min(vec2(x), 40)) + 1));
 }
 

@@ -17,12 +17,13 @@
 #define Word vec4
 #endif
 
+// These are typed as 16-byte vectors, which tells the driver that wide loads are safe.
 // Each layer's weights in the order that load_weights likes, once for each direction.
-layout(binding = 6) restrict readonly buffer Operands { Operand operands[]; };
+layout(binding = 6) restrict readonly buffer Operands { uvec4 operands[]; };
 // The fp32 weights, then the biases.
-layout(binding = 7) restrict readonly buffer Parameters { Word parameters[]; };
+layout(binding = 7) restrict readonly buffer Parameters { vec4 parameters[]; };
 // Each workgroup's sums of their gradients, which Adam adds up.
-layout(binding = 8) restrict writeonly buffer PartialGradients { Word partial_gradients[]; };
+layout(binding = 8) restrict writeonly buffer PartialGradients { vec4 partial_gradients[]; };
 
 #ifdef MATRIX
 #include "field/fragment_matrix.glsl"

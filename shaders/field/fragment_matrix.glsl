@@ -8,7 +8,6 @@
 #define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor
 
 #define UNIT gl_SubgroupID
-#define INNER_LOOP [[unroll]]
 
 #define n_pairs(block) (block.length() / 2)
 #define get_pair(block, i) Pair(block[2 * (i)], block[2 * (i) + 1])
@@ -59,17 +58,17 @@ void store_block(Block block, uint offset, uint stride) {
 // Layout: [k][column][N][K], so that a fragment is one short run of memory.
 Right load_weights(uint first, uint n_columns, uint k, uint column) {
     Right right;
-    coopMatLoad(right, operands, first + (k * n_columns + column) * K * N, K, BY_COLUMNS);
+    coopMatLoad(right, operands, first / 8 + (k * n_columns + column) * (K * N / 8), K / 8, BY_COLUMNS);
     return right;
 }
 
 // N parameters, in every row.
 Sums load_biases(uint offset) {
     Sums sums;
-    coopMatLoad(sums, parameters, offset, 0, BY_ROWS);
+    coopMatLoad(sums, parameters, offset / 4, 0, BY_ROWS);
     return sums;
 }
 
 void store_gradients(Sums sums, uint offset, uint stride) {
-    coopMatStore(sums, partial_gradients, offset, stride, BY_ROWS);
+    coopMatStore(sums, partial_gradients, offset / 4, stride / 4, BY_ROWS);
 }

@@ -7,7 +7,6 @@
 #define Block mat4
 
 #define UNIT gl_LocalInvocationIndex
-#define INNER_LOOP
 
 #define n_pairs(block) 8
 #define get_pair(block, i) Pair(block[(i) / 2][(i) % 2 * 2], block[(i) / 2][(i) % 2 * 2 + 1])
@@ -18,7 +17,8 @@ void set_pair(inout Block block, uint i, Pair pair) {
 }
 
 vec4 multiply_add_row(vec4 left, Right right, vec4 sums) {
-    return sums + left.x * right[0] + left.y * right[1] + left.z * right[2] + left.w * right[3];
+    sums = fma(left.yyyy, right[1], fma(left.xxxx, right[0], sums));
+    return fma(left.wwww, right[3], fma(left.zzzz, right[2], sums));
 }
 
 Sums multiply_add(Left left, Right right, Sums sums) {
@@ -33,9 +33,7 @@ Sums add_rows(Right right, Sums sums) {
     return sums;
 }
 
-// The mask changes nothing, but proves the alignment that makes this one wide load.
 vec4 load_row(uint offset) {
-    offset &= ~3u;
     return vec4(tile[offset], tile[offset + 1], tile[offset + 2], tile[offset + 3]);
 }
 
@@ -51,7 +49,7 @@ Block load_block(uint offset, uint stride) {
 
 void store_block(Block block, uint offset, uint stride) {
     [[unroll]] for (uint row = 0; row < 4; row++) {
-        uint first = (offset + row * stride) & ~3u;
+        uint first = offset + row * stride;
         [[unroll]] for (uint i = 0; i < 4; i++) tile[first + i] = block[row][i];
     }
 }
@@ -61,8 +59,8 @@ void store_block(Block block, uint offset, uint stride) {
 Right load_weights(uint first, uint n_columns, uint k, uint column) {
     uint row = first / 4 + 4 * k * n_columns + column;
     return Right(
-        operands[row], operands[row + n_columns],
-        operands[row + 2 * n_columns], operands[row + 3 * n_columns]);
+        uintBitsToFloat(operands[row]), uintBitsToFloat(operands[row + n_columns]),
+        uintBitsToFloat(operands[row + 2 * n_columns]), uintBitsToFloat(operands[row + 3 * n_columns]));
 }
 
 // N parameters, in every row.

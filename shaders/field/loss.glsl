@@ -26,7 +26,13 @@ struct Output {
     float tilt;  // 1 - 2 * quantile: makes L1 the pinball loss
 };
 
-layout(binding = 5) restrict readonly buffer Outputs { Output outputs[]; };
+layout(binding = 5) restrict readonly buffer Outputs { uvec4 outputs[]; };
+
+Output load_output(uint index) {
+    uvec4 a = outputs[2 * index];
+    vec4 b = uintBitsToFloat(outputs[2 * index + 1]);
+    return Output(uintBitsToFloat(a.x), uintBitsToFloat(a.y), a.z, a.w, b.x, b.y, b.z, b.w);
+}
 
 // The activation's value and its slope.
 vec2 squash(Output head, float z) {

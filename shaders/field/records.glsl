@@ -10,11 +10,16 @@ struct PlainInput {
     uint column;
     float scale;
     float offset;
-    uint padding;
 };
 
 layout(binding = 0) restrict readonly buffer Records { float records[]; };
-layout(binding = 1) restrict readonly buffer PlainInputs { PlainInput plain_inputs[]; };
+layout(binding = 1) restrict readonly buffer PlainInputs { uvec4 plain_inputs[]; };
+
+// Tables are read as whole vectors, because drivers load a struct one member at a time.
+PlainInput load_plain_input(uint index) {
+    uvec4 words = plain_inputs[index];
+    return PlainInput(words.x, uintBitsToFloat(words.y), uintBitsToFloat(words.z));
+}
 
 float record_value(uint record, uint column) {
     return records[record * N_COLUMNS + column];

@@ -1,6 +1,8 @@
 // Forward, loss and backward for a batch. Persistent workgroups loop over its tiles.
 // variant matrix: MATRIX FLOAT_ATOMICS
 // variant matrix_integer_atomics: MATRIX
+// variant matrix_written_out: MATRIX FLOAT_ATOMICS WRITTEN_OUT
+// variant matrix_integer_atomics_written_out: MATRIX WRITTEN_OUT
 // variant portable: FLOAT_ATOMICS
 // variant portable_integer_atomics:
 #version 450
@@ -20,7 +22,7 @@ layout(binding = 9) restrict writeonly buffer Tallies { vec2 tallies[]; };
 
 vec2 replace_outputs_by_gradients(uint first_row) {
     Share share = scalar_share(N_OUTPUTS);
-    Output head = outputs[share.column];
+    Output head = load_output(share.column);
     vec2 tally = vec2(0);
     [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
         uint row = row_of(share, turn), at = cell(N_LAYERS, row, share.column);
@@ -37,14 +39,14 @@ vec2 replace_outputs_by_gradients(uint first_row) {
 
 void main() {
     begin_tiles();
-    clear_gradients();
+    FOR_EACH_LAYER(clear_gradients);
     vec2 tally = vec2(0);
     for (uint row = gl_WorkGroupID.x * TILE; row < n_records; row += gl_NumWorkGroups.x * TILE) {
         forward(row);
         tally += replace_outputs_by_gradients(row);
         backward(row);
     }
-    store_partial_gradients();
+    FOR_EACH_LAYER(store_partial_gradients);
     sum_over_workgroup(tally, 1);
     if (gl_LocalInvocationIndex == 0) tallies[gl_WorkGroupID.x] = workgroup_sums[0];
 }

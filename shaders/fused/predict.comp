@@ -1,5 +1,6 @@
 // The forward pass for a batch. Writes float[record][N_OUTPUTS].
 // variant matrix: MATRIX
+// variant matrix_written_out: MATRIX WRITTEN_OUT
 // variant portable:
 #version 450
 #extension GL_GOOGLE_include_directive : require
@@ -12,7 +13,7 @@ layout(binding = 9) restrict writeonly buffer Predictions { float predictions[];
 
 void store_predictions(uint first_row) {
     Share share = scalar_share(N_OUTPUTS);
-    Output head = outputs[share.column];
+    Output head = load_output(share.column);
     [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
         uint row = row_of(share, turn);
         float value = prediction(head, float(tile[cell(N_LAYERS, row, share.column)]));

@@ -26,55 +26,50 @@ Right fetch_weights(uint layer, uint direction, uint k) {
     return load_weights(first, n_columns, k, product_share(layer, direction).column);
 }
 
-#ifdef MATRIX
-// A unit uses the same weights on every tile. Bit 2 * layer + direction keeps them in registers.
-layout(constant_id = 37) const uint RESIDENT_PRODUCTS = 0;
-layout(constant_id = 38) const uint MAX_DEPTH = 1;
-Right resident[2 * N_LAYERS][MAX_DEPTH];
-
-bool is_resident(uint product) {
-    return (RESIDENT_PRODUCTS >> product & 1) != 0;
-}
-
-void load_resident_weights() {
-    [[unroll]] for (uint product = 0; product < 2 * N_LAYERS; product++) {
-        uint layer = product / 2, direction = product % 2;
-        [[unroll]] for (uint k = 0; k < MAX_DEPTH; k++) {
-            if (is_resident(product) && k < width(source_level(layer, direction)) / K) {
-                resident[product][k] = fetch_weights(layer, direction, k);
-            }
-        }
-    }
-}
-
-Right weight_fragment(uint layer, uint direction, uint k) {
-    if (is_resident(2 * layer + direction)) return resident[2 * layer + direction][k];
-    return fetch_weights(layer, direction, k);
-}
-#else
-void load_resident_weights() {}
-#define weight_fragment fetch_weights
-#endif
-
 // This unit's fragments of the latest product.
 Sums product[MAX_ROWS];
 
+void multiply_step(uint level, Share share, uint k, Right right) {
+    UP_TO_4(turn, n_turns(share), product[turn] = multiply_add(
+        load_left(fragment_cell(level, row_of(share, turn), k * K), stride(level)), right, product[turn]));
+}
+
+// A unit uses the same weights on every tile. Bit 2 * layer + direction keeps them in registers.
+layout(constant_id = 37) const uint RESIDENT_PRODUCTS = 0;
+#ifdef MATRIX
+Right resident[N_LAYERS][2][128 / K];
+#endif
+
+bool is_resident(uint layer, uint direction) {
+    return (RESIDENT_PRODUCTS >> (2 * layer + direction) & 1) != 0;
+}
+
+void load_resident_weights(uint layer, uint direction) {
+#ifdef MATRIX
+    if (RESIDENT_PRODUCTS == 0 || !is_resident(layer, direction)) return;
+    uint depth = width(source_level(layer, direction)) / K;
+    UP_TO_8(k, depth, resident[layer][direction][k] = fetch_weights(layer, direction, k));
+#endif
+}
+
 void multiply(uint layer, uint direction, Sums start) {
     Share share = product_share(layer, direction);
-    uint level = source_level(layer, direction);
-    [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) product[turn] = start;
+    uint level = source_level(layer, direction), depth = width(level) / K;
+    UP_TO_4(turn, n_turns(share), product[turn] = start);
     if (!owns(share, 0)) return;
-    INNER_LOOP for (uint k = 0; k < width(level) / K; k++) {
-        Right right = weight_fragment(layer, direction, k);
-        [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
-            Left left = load_left(cell(level, row_of(share, turn) * M, k * K), stride(level));
-            product[turn] = multiply_add(left, right, product[turn]);
-        }
+#ifdef MATRIX
+    if (RESIDENT_PRODUCTS != 0 && is_resident(layer, direction)) {
+        UP_TO_8(k, depth, multiply_step(level, share, k, resident[layer][direction][k]));
+        return;
+    }
+#endif
+    INNER_LOOP for (uint k = 0; k < depth; k++) {
+        multiply_step(level, share, k, fetch_weights(layer, direction, k));
     }
 }
 
 uint block_cell(uint level, Share share, uint turn) {
-    return cell(level, row_of(share, turn) * M, share.column * N);
+    return fragment_cell(level, row_of(share, turn), share.column * N);
 }
 
 #endif

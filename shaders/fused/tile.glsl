@@ -5,6 +5,7 @@
 #define TILE_GLSL
 
 #include "field/fragment_shape.glsl"
+#include "fused/unroll.glsl"
 
 layout(constant_id = 30) const uint TILE = 16;
 layout(constant_id = 31) const uint N_HIDDEN = 1;
@@ -13,6 +14,7 @@ layout(constant_id = 33) const uint HIDDEN_WIDTH = 16;
 layout(constant_id = 34) const uint OUTPUT_WIDTH = 16;
 layout(constant_id = 35) const uint TILE_SCALARS = 1;
 layout(constant_id = 36) const uint MAX_ROWS = 1;  // the most fragments of a product on one unit
+layout(constant_id = 41) const uint COLUMN_RUN = 1;
 
 layout(push_constant) uniform Batch {
     uint first_record;
@@ -30,16 +32,32 @@ uint width(uint level) {
     return level == 0 ? INPUT_WIDTH : level == N_LAYERS ? OUTPUT_WIDTH : HIDDEN_WIDTH;
 }
 
+// Padding keeps what is read at once in different banks: the rows of one cooperative matrix, or
+// on the portable path the same row of neighbouring fragments.
+#ifdef MATRIX
+const uint PER_ROW = ROW_PADDING, PER_FRAGMENT = 0;
+#else
+const uint PER_ROW = 0, PER_FRAGMENT = ROW_PADDING;
+#endif
+
 uint stride(uint level) {
-    return width(level) + ROW_PADDING;
+    return width(level) + PER_ROW;
+}
+
+uint level_size(uint level) {
+    return TILE * stride(level) + TILE / M * PER_FRAGMENT;
 }
 
 // Training keeps every level for the way back. Prediction alternates between two hidden ones.
-uint cell(uint level, uint row, uint column) {
+uint fragment_cell(uint level, uint fragment_row, uint column) {
     uint slot = TRAINING ? level - 1 : (level - 1) % 2;
     uint first = level == 0 ? 0
-        : level == N_LAYERS ? stride(0) : stride(0) + stride(N_LAYERS) + slot * stride(1);
-    return first * TILE + row * stride(level) + column;
+        : level_size(0) + (level == N_LAYERS ? 0 : level_size(N_LAYERS) + slot * level_size(1));
+    return first + fragment_row * (M * stride(level) + PER_FRAGMENT) + column;
+}
+
+uint cell(uint level, uint row, uint column) {
+    return fragment_cell(level, 0, column) + row * stride(level) + row / M * PER_FRAGMENT;
 }
 
 // Parameters: each layer's weights as [input][output], then all the biases.
@@ -64,14 +82,16 @@ struct Share {
     bool all_work;
 };
 
-Share share_of(uint worker, uint n_workers, uint n_rows, uint n_columns) {
-    return Share(
-        worker % n_columns, worker / n_columns, n_workers / n_columns,
-        n_rows, n_workers % n_columns == 0);
+// `run` neighbouring workers share a column, and so the loads of its weights.
+Share share_of(uint worker, uint n_workers, uint n_rows, uint n_columns, uint run) {
+    uint step = n_workers / n_columns;
+    if (step % run != 0) run = 1;
+    uint first_row = worker / (run * n_columns) * run + worker % run;
+    return Share(worker / run % n_columns, first_row, step, n_rows, n_workers % n_columns == 0);
 }
 
-#define fragment_share(n_rows, n_scalars) share_of(UNIT, N_UNITS, n_rows, (n_scalars) / N)
-#define scalar_share(n_columns) share_of(gl_LocalInvocationIndex, WORKGROUP_SIZE, TILE, max(n_columns, 1))
+#define fragment_share(n_rows, n_scalars) share_of(UNIT, N_UNITS, n_rows, (n_scalars) / N, COLUMN_RUN)
+#define scalar_share(n_columns) share_of(gl_LocalInvocationIndex, WORKGROUP_SIZE, TILE, max(n_columns, 1), 1)
 
 uint n_turns(Share share) {
     return (share.n_rows + share.step - 1) / share.step;

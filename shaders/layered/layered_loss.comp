@@ -16,7 +16,7 @@ layout(binding = 9) restrict buffer Tallies { vec2 tallies[]; };
 
 void main() {
     uint column = own_column(N_OUTPUTS), first_row = own_first_row(N_OUTPUTS);
-    Output head = outputs[column];
+    Output head = load_output(column);
     vec2 tally = vec2(0);
     if (first_row < n_rows) {
         [[unroll]] for (uint i = 0; i < ROWS_EACH; i++) {

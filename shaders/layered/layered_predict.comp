@@ -11,7 +11,7 @@ layout(binding = 9) restrict writeonly buffer Predictions { float predictions[];
 
 void main() {
     uint column = own_column(N_OUTPUTS), first_row = own_first_row(N_OUTPUTS);
-    Output head = outputs[column];
+    Output head = load_output(column);
     for (uint row = first_row; row < min(first_row + ROWS_EACH, n_records); row++) {
         float z = float(values[row * width + column]);
         predictions[(first_in_batch + row) * N_OUTPUTS + column] = prediction(head, z);

@@ -1,0 +1,1 @@
+"""Timings by the clock of the GPU, behind `neuralpom bench`."""
