@@ -13,6 +13,7 @@ _HOMES = {
     "batch": "api.batch",
     "bench": "api.bench",
     "decode": "api.decode",
+    "decode_arrays": "api.decode",
     "devices": "api.devices",
     "evaluate": "api.models",
     "export": "api.export",

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralpom.config import ConfigSource, load_config
+from neuralpom.data.columns import arrange
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.record_files import check_finite, open_records
 from neuralpom.errors import InputError
@@ -16,13 +17,17 @@ from neuralpom.files import atomic_path, prepare_folder
 from neuralpom.gpu import Device, open_device
 from neuralpom.models.kind import Figures, load_kind
 from neuralpom.models.model import Model, load_model
+from neuralpom.models.texture.packing import is_packed, load_packed
 
 ModelSource = Model | str | Path
 DeviceChoice = str | int | Device | None
 
 
 def open_model(model: ModelSource) -> Model:
-    return model if isinstance(model, Model) else load_model(model)
+    """A model as it is, or from its file, its run's folder or a packed file."""
+    if isinstance(model, Model):
+        return model
+    return load_packed(Path(model)) if is_packed(Path(model)) else load_model(model)
 
 
 def open_dataset(model: Model, data: ConfigSource | None, overrides: Iterable[str] = ()) -> Dataset:
@@ -36,13 +41,15 @@ def open_dataset(model: Model, data: ConfigSource | None, overrides: Iterable[st
         if given.material:  # Named maps move with their folder.
             table["maps"] = {role: it and Path(it).name for role, it in maps.items()}
         table |= given.model_dump(mode="json", exclude_defaults=True)
+    elif not table:
+        raise InputError("A packed file does not say where its source is.\nGive it with --data.")
     elif (place := table.get("material") or table.get("records")) and not Path(place).exists():
         raise InputError(
             f"{place}: the model was trained on this, but it is no longer there.\n"
             "Give its new place with --data."
         )
     dataset = Dataset(load_config({"data": table}, overrides).data)
-    if not dataset.is_table and dataset.fingerprint != model.data_fingerprint:
+    if not dataset.is_table and model.data_fingerprint not in ("", dataset.fingerprint):
         logging.getLogger("neuralpom").warning(
             "%s differs from the material that the model was trained on.", dataset.material.origin
         )
@@ -61,6 +68,7 @@ def predict(
     kind = load_kind(model.kind)
     if isinstance(records, str | Path):
         place, rows = Path(records), open_records(Path(records), kind.RECORD_COLUMNS)
+        rows = arrange(place, rows, model.details.get("named_inputs", {}))
     else:
         place, rows = Path("records"), np.asarray(records, np.float32)
     needed = kind.input_columns(model)

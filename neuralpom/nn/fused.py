@@ -10,6 +10,8 @@ from neuralpom.nn.layout import Layout
 from neuralpom.nn.tables import field_constants
 from neuralpom.nn.tiling import Tiling
 
+_TALLIES_PER_WORKGROUP = 2
+
 
 class FusedEngine:
     def __init__(self, device: Device, field: Field, training: Tiling, predicting: Tiling) -> None:
@@ -25,7 +27,8 @@ class FusedEngine:
         n_biases = layout.n_parameters - layout.n_weights
         part_stride = layout.n_weights + layout.path.shape[0] * n_biases
         partial_gradients = device.buffer(4 * part_stride * n_workgroups)
-        tallies = device.buffer(8 * n_workgroups)
+        n_tallies = _TALLIES_PER_WORKGROUP * n_workgroups
+        tallies = device.buffer(8 * n_tallies)
 
         @lru_cache(maxsize=2)
         def bound_to(records: Buffer) -> BoundKernel:
@@ -38,9 +41,7 @@ class FusedEngine:
                 bound_to(batch.records), n_workgroups, **batch._asdict(), **quantization._asdict()
             )
 
-        return Accumulator(
-            record, partial_gradients, n_workgroups, part_stride, tallies, n_workgroups
-        )
+        return Accumulator(record, partial_gradients, n_workgroups, part_stride, tallies, n_tallies)
 
     def predict(
         self, commands: Commands, resources: Resources, batch: Batch, predictions: Buffer

@@ -17,6 +17,7 @@ _CPU_ITERATIONS = 40_000
 class Tiling:
     path: KernelPath
     widths: tuple[int, ...]
+    n_columns: int
     training: bool
     n_units: int
     tile: int
@@ -26,6 +27,7 @@ class Tiling:
     column_run: int = 1
     written_out: bool = False
     """See shaders/fused/unroll.glsl."""
+    prefetch: bool = False
 
     @property
     def tile_scalars(self) -> int:
@@ -35,9 +37,13 @@ class Tiling:
         return sum(self.tile * width + n_padded * self.path.row_padding for width in levels)
 
     @property
+    def record_floats(self) -> int:
+        """Room for a tile's records and, at the end, for each invocation's tally."""
+        return max(self.tile * self.n_columns, 2 * self.n_units * self.path.unit_size)
+
+    @property
     def shared_bytes(self) -> int:
-        tallies = 8 * self.n_units * self.path.unit_size * self.training
-        return self.tile_scalars * self.path.scalar.itemsize + tallies
+        return self.tile_scalars * self.path.scalar.itemsize + 4 * self.record_floats
 
     def turns(self, n_rows: int, width: int) -> int:
         """The most fragments that one unit takes of an (n_rows, width) result."""
@@ -68,6 +74,8 @@ class Tiling:
             "HIDDEN_WIDTH": self.widths[1],
             "OUTPUT_WIDTH": self.widths[-1],
             "TILE_SCALARS": self.tile_scalars,
+            "TILE_RECORD_FLOATS": self.record_floats,
+            "PREFETCH": self.prefetch,
             "MAX_ROWS": self.max_rows,
             "MAX_GRADIENT_ROWS": self.max_gradient_rows,
             "COLUMN_RUN": self.column_run,
@@ -95,13 +103,31 @@ def choose_tiling(
     if field.norm or max(field.widths) > MAX_WIDTH or len(field.hidden) > MAX_HIDDEN_LAYERS:
         return None
     widths = padded_widths(field, path)
-    n = path.shape[1]
-    n_columns = widths[1] // n
-    fewest = max(max(widths) // n, -(-max(widths) // path.unit_size), 128 // path.unit_size)
+    n_columns = widths[1] // path.shape[1]
+    wide = widths[1] > 64
+    fewest = max(
+        max(widths) // path.shape[1], -(-max(widths) // path.unit_size), 128 // path.unit_size
+    )
+    if not path.is_matrix and wide and adapter.kind != "cpu":
+        fewest = 256
     n_units = -(-fewest // n_columns) * n_columns
+    written_out = path.is_matrix and adapter.is_nvidia
+    per = 1 if wide else 2 if widths[1] > 32 else 3
+    resident = 0 if adapter.kind == "cpu" or (wide and len(widths) > 4) else 12 if wide else 1023
     for units in (n_units, 2 * n_units):
-        for tile in (64, 48, 32, 16, 8, 4):
-            tiling = Tiling(path, widths, training, units, tile, 1, 12 * (widths[1] <= 64), 1, path.is_matrix and adapter.is_nvidia)
+        for tile in (48, 32, 16, 8, 4)[not (wide and path.is_matrix) :]:
+            tiling = Tiling(
+                path,
+                widths,
+                field.n_columns,
+                training,
+                units,
+                tile,
+                per * (2 - training),
+                resident,
+                1 if path.is_matrix else 2,
+                written_out,
+            )
             if tile % max(path.shape) == 0 and tiling.fits(adapter):
                 return tiling
     return None

@@ -21,8 +21,13 @@ PlainInput load_plain_input(uint index) {
     return PlainInput(words.x, uintBitsToFloat(words.y), uintBitsToFloat(words.z));
 }
 
+// The fused kernels read a copy of one tile's records, which they number from 0.
+#ifndef RECORD_SOURCE
+#define RECORD_SOURCE records
+#endif
+
 float record_value(uint record, uint column) {
-    return records[record * N_COLUMNS + column];
+    return RECORD_SOURCE[record * N_COLUMNS + column];
 }
 
 float plain_input_value(PlainInput source, uint record) {

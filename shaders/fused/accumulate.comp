@@ -9,32 +9,45 @@
 #extension GL_GOOGLE_include_directive : require
 
 #define TRAINING true
-#define Addend vec2
 #include "fused/backward.glsl"
 #include "field/loss.glsl"
-#include "workgroup_sum.glsl"
 
 // Gradients are multiplied by this to keep small ones clear of fp16's floor. Adam divides it out.
 layout(constant_id = 40) const float GRADIENT_SCALE = 1;
 
-// Each workgroup's loss sum, and the number of records that it really processed.
-layout(binding = 9) restrict writeonly buffer Tallies { vec2 tallies[]; };
+// Pairs of a loss sum and a number of records that were really processed.
+const uint TALLIES_PER_WORKGROUP = 2;
+layout(binding = 9) restrict writeonly buffer Tallies { float tallies[]; };
+
+vec2 replace_output_by_gradient(Output head, uint row, uint column, bool in_batch) {
+    uint at = cell(N_LAYERS, row, column);
+    vec2 result = mix(vec2(0), loss_and_gradient(head, row, float(tile[at])), bvec2(in_batch));
+    tile[at] = Scalar(result.y * GRADIENT_SCALE);
+    return vec2(result.x, in_batch && column == 0);
+}
 
 vec2 replace_outputs_by_gradients(uint first_row) {
     Share share = scalar_share(N_OUTPUTS);
     Output head = load_output(share.column);
     vec2 tally = vec2(0);
-    [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
-        uint row = row_of(share, turn), at = cell(N_LAYERS, row, share.column);
-        float z = owns(share, turn) ? float(tile[at]) : 0;
-        vec2 result = loss_and_gradient(head, record_at(first_row, row), z);
-        if (!owns(share, turn)) continue;
-        bool in_batch = first_row + row < n_records;
-        tile[at] = Scalar(in_batch ? result.y * GRADIENT_SCALE : 0);
-        if (in_batch) tally += vec2(result.x, share.column == 0);
+    if (share.works) {
+        IN_FOURS(turn, n_turns(share), if (owns(share, turn)) tally += replace_output_by_gradient(
+            head, row_of(share, turn), share.column, first_row + row_of(share, turn) < n_records))
     }
     barrier();
     return tally;
+}
+
+// The records' room is free by now. Few invocations share the sums, to spare barriers.
+void store_tally(vec2 tally) {
+    uint self = gl_LocalInvocationIndex;
+    tile_records[2 * self] = tally.x;
+    tile_records[2 * self + 1] = tally.y;
+    barrier();
+    if (self >= 2 * TALLIES_PER_WORKGROUP) return;
+    float sum = 0;
+    for (uint i = self; i < 2 * WORKGROUP_SIZE; i += 2 * TALLIES_PER_WORKGROUP) sum += tile_records[i];
+    tallies[gl_WorkGroupID.x * 2 * TALLIES_PER_WORKGROUP + self] = sum;
 }
 
 void main() {
@@ -47,6 +60,5 @@ void main() {
         backward(row);
     }
     FOR_EACH_LAYER(store_partial_gradients);
-    sum_over_workgroup(tally, 1);
-    if (gl_LocalInvocationIndex == 0) tallies[gl_WorkGroupID.x] = workgroup_sums[0];
+    store_tally(tally);
 }

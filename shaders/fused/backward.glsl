@@ -28,7 +28,7 @@ void accumulate_fragment(uint layer, Share share, uint turn, uint row, Right gra
 
 void accumulate_gradients(uint layer) {
     Share share = gradient_share(layer);
-    if (!owns(share, 0)) return;
+    if (!share.works) return;
     INNER_LOOP for (uint k = 0; k < TILE / K; k++) {
         Right gradient = load_right(cell(layer + 1, k * K, share.column * N), stride(layer + 1));
         bias_gradients[layer] = add_rows(gradient, bias_gradients[layer]);
@@ -39,6 +39,7 @@ void accumulate_gradients(uint layer) {
 // The bias fragments form a matrix of M rows after the weights. Adam reads its first row alone.
 void store_partial_gradients(uint layer) {
     Share share = gradient_share(layer);
+    if (!share.works) return;
     uint column = gl_WorkGroupID.x * (N_WEIGHTS + M * N_BIASES) + share.column * N;
     if (share.first_row == 0) store_gradients(bias_gradients[layer], column + first_bias(layer), N_BIASES);
     uint first = column + first_weight(layer), n_outputs = width(layer + 1);
@@ -60,6 +61,7 @@ void propagate(uint layer) {
     Share share = product_share(layer, BACKWARD);
     multiply(layer, BACKWARD, Sums(0));
     barrier();  // Every unit has now read this level for its weight gradients.
+    if (!share.works) return;
     UP_TO_4(turn, n_turns(share), if (owns(share, turn)) store_propagated(layer, share, turn));
 }
 
@@ -67,15 +69,15 @@ void propagate(uint layer) {
 void scatter_features(uint first_row) {
     Share share = scalar_share(N_CHANNELS);
     Channel channel = load_channel(share.column);
+    if (!share.works) return;
     [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
         uint row = row_of(share, turn), first = cell(0, row, channel.feature);
-        Taps taps = find_taps(channel, record_at(first_row, row));
+        Taps taps = find_taps(channel, row);
         if (!owns(share, turn) || first_row + row >= n_records) continue;
         uint apart = ANY_CORNERS ? channel.corner_stride : 0;
         vec4 gradients = vec4(tile[first], tile[first + apart], tile[first + 2 * apart], tile[first + 3 * apart]);
         scatter_taps(taps, gradients);
     }
-    if (CHANNELS_AT_ONCE > 1) barrier();  // Otherwise load_features overwrites only its own cells.
 }
 
 void backward_layer(uint from_the_end) {
@@ -87,7 +89,9 @@ void backward_layer(uint from_the_end) {
 
 void backward(uint first_row) {
     FOR_EACH_LAYER(backward_layer);
-    if (N_CHANNELS > 0) scatter_features(first_row);
+    if (N_CHANNELS == 0) return;
+    scatter_features(first_row);
+    barrier();
 }
 
 #endif

@@ -15,20 +15,20 @@ void prepare_layer(uint layer) {
 }
 
 void begin_tiles() {
+    fetch_records(gl_WorkGroupID.x * TILE);
     FOR_EACH_LAYER(prepare_layer);
     // Padding inputs meet zero weights, but must not start as NaN.
     for (uint i = gl_LocalInvocationIndex; i < level_size(0); i += WORKGROUP_SIZE) tile[i] = Scalar(0);
-    barrier();
 }
 
 void load_features(uint first_row) {
     Share share = scalar_share(N_CHANNELS / CHANNELS_AT_ONCE);
     Channel channel = load_channel(share.column * CHANNELS_AT_ONCE);
-    Quantization how = Quantization(noise, frozen_share, seed);
-    if (!owns(share, 0)) return;
+    Quantization how = Quantization(noise, frozen_share, seed + first_row);
+    if (!share.works) return;
     [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
         uint row = row_of(share, turn);
-        mat4 taps = gather_taps(channel, CHANNELS_AT_ONCE, record_at(first_row, row), how);
+        mat4 taps = gather_taps(channel, CHANNELS_AT_ONCE, row, how);
         if (!owns(share, turn)) continue;
         [[unroll]] for (uint tap = 0; tap < 4; tap++) {
             if (tap > 0 && !by_corners(channel)) continue;
@@ -41,12 +41,13 @@ void load_features(uint first_row) {
     }
 }
 
-void load_plain_inputs(uint first_row) {
+void load_plain_inputs() {
     Share share = scalar_share(N_PLAIN_INPUTS);
     PlainInput source = load_plain_input(share.column);
+    if (!share.works) return;
     [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
         uint row = row_of(share, turn);
-        float value = plain_input_value(source, record_at(first_row, row));
+        float value = plain_input_value(source, row);
         if (owns(share, turn)) tile[cell(0, row, N_FEATURES + share.column)] = Scalar(value);
     }
 }
@@ -62,7 +63,7 @@ void store_activations(uint layer, Share share, uint turn) {
 
 void forward_layer(uint layer) {
     Share share = product_share(layer, FORWARD);
-    if (owns(share, 0)) {
+    if (share.works) {
         multiply(layer, FORWARD, load_biases(first_bias(layer) + share.column * N));
         UP_TO_4(turn, n_turns(share), store_activations(layer, share, turn));
     }
@@ -70,8 +71,9 @@ void forward_layer(uint layer) {
 }
 
 void forward(uint first_row) {
-    if (N_PLAIN_INPUTS > 0) load_plain_inputs(first_row);
+    advance_records(first_row);
     if (N_CHANNELS > 0) load_features(first_row);
+    if (N_PLAIN_INPUTS > 0) load_plain_inputs();
     barrier();
     FOR_EACH_LAYER(forward_layer);
 }

@@ -11,16 +11,17 @@
 
 layout(binding = 9) restrict writeonly buffer Predictions { float predictions[]; };
 
+void store_prediction(Output head, uint first_row, uint row, uint column, bool owned) {
+    float value = prediction(head, float(tile[cell(N_LAYERS, row, column)]));
+    if (owned && first_row + row < n_records) predictions[(first_row + row) * N_OUTPUTS + column] = value;
+}
+
 void store_predictions(uint first_row) {
     Share share = scalar_share(N_OUTPUTS);
     Output head = load_output(share.column);
-    [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
-        uint row = row_of(share, turn);
-        float value = prediction(head, float(tile[cell(N_LAYERS, row, share.column)]));
-        if (owns(share, turn) && first_row + row < n_records) {
-            predictions[(first_row + row) * N_OUTPUTS + share.column] = value;
-        }
-    }
+    if (!share.works) return;
+    IN_FOURS(turn, n_turns(share), store_prediction(
+        head, first_row, row_of(share, turn), share.column, owns(share, turn)))
 }
 
 void main() {

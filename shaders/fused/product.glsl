@@ -2,7 +2,7 @@
 #ifndef PRODUCT_GLSL
 #define PRODUCT_GLSL
 
-#include "fused/tile.glsl"
+#include "fused/tile_records.glsl"
 #include "field/fragment.glsl"
 #include "field/grid.glsl"
 
@@ -26,6 +26,7 @@ Right fetch_weights(uint layer, uint direction, uint k) {
     return load_weights(first, n_columns, k, product_share(layer, direction).column);
 }
 
+layout(constant_id = 44) const bool PREFETCH = false;
 // This unit's fragments of the latest product.
 Sums product[MAX_ROWS];
 
@@ -56,13 +57,22 @@ void multiply(uint layer, uint direction, Sums start) {
     Share share = product_share(layer, direction);
     uint level = source_level(layer, direction), depth = width(level) / K;
     UP_TO_4(turn, n_turns(share), product[turn] = start);
-    if (!owns(share, 0)) return;
+    if (!share.works) return;
 #ifdef MATRIX
     if (RESIDENT_PRODUCTS != 0 && is_resident(layer, direction)) {
         UP_TO_8(k, depth, multiply_step(level, share, k, resident[layer][direction][k]));
         return;
     }
 #endif
+    if (PREFETCH) {
+    Right next = fetch_weights(layer, direction, 0);
+    INNER_LOOP for (uint k = 0; k < depth; k++) {
+        Right right = next;
+        next = fetch_weights(layer, direction, min(k + 1, depth - 1));
+        multiply_step(level, share, k, right);
+    }
+    return;
+    }
     INNER_LOOP for (uint k = 0; k < depth; k++) {
         multiply_step(level, share, k, fetch_weights(layer, direction, k));
     }

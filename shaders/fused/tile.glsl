@@ -79,7 +79,7 @@ struct Share {
     uint first_row;
     uint step;
     uint n_rows;
-    bool all_work;
+    bool works;
 };
 
 // `run` neighbouring workers share a column, and so the loads of its weights.
@@ -87,7 +87,9 @@ Share share_of(uint worker, uint n_workers, uint n_rows, uint n_columns, uint ru
     uint step = n_workers / n_columns;
     if (step % run != 0) run = 1;
     uint first_row = worker / (run * n_columns) * run + worker % run;
-    return Share(worker / run % n_columns, first_row, step, n_rows, n_workers % n_columns == 0);
+    // Each test starts with constants that remove it when the work divides evenly.
+    bool works = (n_workers % n_columns == 0 && step <= n_rows) || first_row < min(step, n_rows);
+    return Share(worker / run % n_columns, first_row, step, n_rows, works);
 }
 
 #define fragment_share(n_rows, n_scalars) share_of(UNIT, N_UNITS, n_rows, (n_scalars) / N, COLUMN_RUN)
@@ -97,21 +99,19 @@ uint n_turns(Share share) {
     return (share.n_rows + share.step - 1) / share.step;
 }
 
-// Each test starts with constants that remove it when the work divides evenly.
+bool is_full(Share share, uint turn) {
+    return turn == 0 || (turn + 1) * share.step <= share.n_rows;
+}
+
+// For a worker that works.
 bool owns(Share share, uint turn) {
-    return (share.all_work || share.first_row < share.step)
-        && ((turn + 1) * share.step <= share.n_rows || share.first_row + turn * share.step < share.n_rows);
+    return is_full(share, turn) || share.first_row + turn * share.step < share.n_rows;
 }
 
 // A row that is safe to read even on a turn that the worker does not own, so loads need no branch.
 uint row_of(Share share, uint turn) {
     uint row = share.first_row + turn * share.step;
-    return share.all_work && (turn + 1) * share.step <= share.n_rows ? row : min(row, share.n_rows - 1);
-}
-
-// Rows past the end of the batch repeat its last record.
-uint record_at(uint first_row, uint row) {
-    return first_record + min(first_row + row, n_records - 1);
+    return is_full(share, turn) ? row : min(row, share.n_rows - 1);
 }
 
 #endif

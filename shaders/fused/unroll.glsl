@@ -37,4 +37,10 @@
 #define UP_TO_8 UP_TO_4
 #endif
 
+// For any count. Drivers leave a long body rolled, and its turns then wait on each other's loads.
+#define IN_FOURS(index, count, body) \
+    for (uint base = 0; base < count; base += 4) { \
+        UP_TO_4(offset, min(count - base, 4), { uint index = base + offset; body; }) \
+    }
+
 #endif
