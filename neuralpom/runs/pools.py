@@ -26,14 +26,15 @@ Rows = Generator[Row, None, None]
 
 _CONNECT_SECONDS = 10
 _ATTEMPTS = 2
+_MOST_PROCESSES = 3
+_GPU_BYTES_PER_PROCESS = 5 << 30
 
 
 def run_locally(tasks: Sequence[Task], devices: Sequence[str | int]) -> Rows:
     """On the named devices or, by default, on all of the best kind."""
     adapters = list(dict.fromkeys(map(choose_adapter, devices))) or _best_adapters()
-    # On a GPU, one process trains while a second reads the next maps or judges the last model.
-    adapters += [adapter for adapter in adapters if adapter.kind != "cpu"]
-    workers = [_Worker(adapter) for adapter in adapters[: len(tasks)]]
+    places = [it for rank in range(_MOST_PROCESSES) for it in adapters if rank < _n_processes(it)]
+    workers = [_Worker(adapter) for adapter in places[: len(tasks)]]
     idle: SimpleQueue[_Worker] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
@@ -54,6 +55,11 @@ def run_locally(tasks: Sequence[Task], devices: Sequence[str | int]) -> Rows:
         for process in [worker.dismiss() for worker in workers]:
             if process:
                 process.wait()
+
+
+def _n_processes(adapter: Adapter) -> int:
+    """One trains while the others read the next maps or judge the last model, if memory allows."""
+    return max(1, adapter.memory // _GPU_BYTES_PER_PROCESS) if adapter.kind == "discrete" else 1
 
 
 def _best_adapters() -> list[Adapter]:
