@@ -37,7 +37,7 @@ class Surface:
     ) -> None:
         self.device, self.material = device, material
         self.geometry = {"depth_scale": depth_scale, "softness": softness}
-        self._mips, self._shaded = mips, maps or material
+        self.mips, self._shaded = mips, maps or material
         self.size = (material.width, material.height)
 
     def trace(self, rays: Floats) -> Floats:
@@ -104,7 +104,7 @@ class Surface:
         }
 
     def _levels(self, image: Floats) -> list[Floats]:
-        return mip_chain(self.device, image) if self._mips else [image]
+        return mip_chain(self.device, image) if self.mips else [image]
 
 
 def find_hits(

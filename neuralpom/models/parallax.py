@@ -113,6 +113,6 @@ def preview(model: Model, device: Device, dataset: Dataset) -> NDArray[np.uint8]
 
     if dataset.is_table:
         return None
-    view = View(_PREVIEW_WIDTH, supersampling=1)
+    view = View(_PREVIEW_WIDTH, supersampling=1, distance=0.6)
     surface, find_hits = open_surface(device, dataset), hit_finder(model, device)
     return compare(surface, model.kind, lambda rays: surface.shade(rays, find_hits(rays)), view)

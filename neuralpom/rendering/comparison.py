@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from neuralpom.data.rays import SHADOW, Floats
+from neuralpom.data.rays import FOOTPRINT, SHADOW, Floats
 from neuralpom.data.surface import Surface
 from neuralpom.rendering.view import View
 
@@ -22,6 +22,7 @@ def compare(
 ) -> NDArray[np.uint8]:
     """An RGB picture of 3 x 2 captioned panels. `colors_of` shades rays as the model does."""
     rays = view.rays()
+    rays[:, FOOTPRINT] *= surface.mips  # Either every method filters, or none does.
     flat = np.zeros((len(rays), 4), np.float32)
     flat[:, SHADOW] = 1
     own = view.resolve(colors_of(rays))
