@@ -70,7 +70,7 @@ def _guarded(program: Program, parts: list[str]) -> str:
     if notes:
         notes[:0] = [
             "// Its textures hold numbers, not colours. Load them top row first, uncompressed,",
-            "// with no sRGB or alpha processing, and sample them with linear filtering and repeat.",
+            "// with no sRGB or alpha processing. Sample them with linear filtering and repeat.",
         ]
     head = "\n".join(
         [
