@@ -41,7 +41,7 @@ def houses(tmp_path_factory):
         "floors": np.full(2000, 2.0),
     }
     path = write_csv(tmp_path_factory.mktemp("houses") / "houses.csv", **columns)
-    return fit(path, inputs=["area", "Year", -1], targets=["price ($)"]), columns, path
+    return fit(path, inputs=["area", "Year", -1], targets="price ($)"), columns, path
 
 
 def test_the_polynomial_loss_falls_a_hundredfold(path, tmp_path):
@@ -86,6 +86,16 @@ def test_another_table_is_judged_whole_and_by_name(houses, tmp_path):
     )
 
 
+def test_predict_finds_inputs_by_name(houses, tmp_path):
+    run, columns, path = houses
+    inputs = {name: columns[name] for name in ("floors", "year", "area")}
+    actual = neuralpom.predict(run.path, write_csv(tmp_path / "a.csv", **inputs))
+    np.testing.assert_array_equal(actual["price"], neuralpom.predict(run.path, path)["price"])
+    renamed = {name.replace("year", "age"): values for name, values in columns.items()}
+    with pytest.raises(InputError, match="no column named 'year'"):
+        neuralpom.predict(run.path, write_csv(tmp_path / "b.csv", **renamed))
+
+
 def test_a_grid_learns_what_the_mlp_cannot(tmp_path):
     u, v = np.random.default_rng(0).uniform(-2, 2, (2, 8000))
     np.save(tmp_path / "a.npy", np.c_[u, v, np.sin(8 * np.pi * u) * np.cos(6 * np.pi * v)])
@@ -124,6 +134,7 @@ def test_statistics_survive_a_large_mean():
         ({"inputs": [True]}, "model.inputs"),
         ({"inputs": ["floors"]}, "column 4 is both"),
         ({"targets": [4, -1]}, "twice"),
+        ({"targets": []}, "model.targets"),
         ({"inputs": []}, "no column is left"),
         ({}, "record 0, column 2"),
         ({"inputs": [], "uv": [1, 3]}, "right after u"),

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import BeforeValidator, StrictInt
 from pydantic import Field as Limits
-from pydantic import StrictInt
 
 from neuralpom.data.columns import Statistics, arrange, find_column, measure
 from neuralpom.data.dataset import Dataset
@@ -30,11 +30,14 @@ _TARGET_REACH = 32
 _SCALES = (1e-30, 1e37)
 
 _Column = StrictInt | str
+_Columns = Annotated[
+    tuple[_Column, ...], BeforeValidator(lambda it: [it] if isinstance(it, int | str) else it)
+]
 
 
 class RegressionSettings(NormSettings):
-    inputs: tuple[_Column, ...] | None = None
-    targets: tuple[_Column, ...] = Limits(default=(-1,), min_length=1)
+    inputs: _Columns | None = None
+    targets: _Columns = Limits(default=(-1,), min_length=1)
     hidden: tuple[Annotated[int, Limits(ge=1, le=4096)], ...] = Limits(
         default=(64, 64), min_length=1, max_length=16
     )
