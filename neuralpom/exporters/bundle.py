@@ -45,7 +45,8 @@ def write_bundle(bundle: Bundle, folder: Path, source: Mapping[str, Any]) -> lis
 
 def _protect(bundle: Bundle, folder: Path, source: Mapping[str, Any]) -> None:
     fix = "Choose another folder with -o."
-    if _same(folder, source.get("material")) and any(name.endswith(".png") for name in bundle):
+    has_images = not all(isinstance(it, str | bytes) for it in bundle.values())
+    if _same(folder, source.get("material")) and has_images:
         raise InputError(
             f"{folder}: holds the material, and new images would pass for maps.\n{fix}"
         )
