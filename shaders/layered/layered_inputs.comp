@@ -21,8 +21,12 @@ void load_features(Channel channel, uint first_row) {
 void load_plain_input(uint index, uint first_row) {
     PlainInput source = load_plain_input(index);
     float loaded[ROWS_EACH];
-    [[unroll]] for (uint i = 0; i < ROWS_EACH; i++) loaded[i] = plain_input_value(source, record_at(first_row + i));
-    [[unroll]] for (uint i = 0; i < ROWS_EACH; i++) values[(first_row + i) * width + N_FEATURES + index] = Scalar(loaded[i]);
+    [[unroll]] for (uint i = 0; i < ROWS_EACH; i++) {
+        loaded[i] = plain_input_value(source, record_at(first_row + i));
+    }
+    [[unroll]] for (uint i = 0; i < ROWS_EACH; i++) {
+        values[(first_row + i) * width + N_FEATURES + index] = Scalar(loaded[i]);
+    }
 }
 
 void main() {

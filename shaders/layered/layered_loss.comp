@@ -28,5 +28,6 @@ void main() {
     }
     sum_over_workgroup(tally, 1);
     if (gl_LocalInvocationIndex != 0) return;
-    tallies[gl_WorkGroupID.x] = workgroup_sums[0] + (first_in_batch > 0 ? tallies[gl_WorkGroupID.x] : vec2(0));
+    vec2 earlier = first_in_batch > 0 ? tallies[gl_WorkGroupID.x] : vec2(0);
+    tallies[gl_WorkGroupID.x] = workgroup_sums[0] + earlier;
 }
