@@ -16,6 +16,8 @@ _UV, _TARGET, _LOSS_DIVISOR, _N_COLUMNS = 4, 6, 7, 8
 
 @dataclass(frozen=True)
 class Preset:
+    """`Search` explains the counts."""
+
     n_hidden: int
     n_steps: int
     n_refinements: int
@@ -27,6 +29,7 @@ class Preset:
     horizon_tail: float
     """The share of horizons that may lie beyond either end of the predicted range."""
     effort: int = 1
+    """Multiplies the training steps."""
 
     @property
     def search(self) -> Search:
@@ -41,9 +44,37 @@ class Preset:
 
 
 PRESETS = {
-    "fast": Preset(4, 7, 1, 4, 1, 12, 0.12, 0.12),
-    "balanced": Preset(8, 13, 2, 6, 2, 16, 0.08, 0.08),
-    "best": Preset(16, 20, 3, 13, 4, 39, 0.04, 0.04, effort=2),
+    "fast": Preset(
+        n_hidden=4,
+        n_steps=9,
+        n_refinements=2,
+        n_probes=4,
+        n_climbs=1,
+        max_fetches=14,
+        overshoot=0.1,
+        horizon_tail=0.12,
+    ),
+    "balanced": Preset(
+        n_hidden=8,
+        n_steps=13,
+        n_refinements=2,
+        n_probes=8,
+        n_climbs=2,
+        max_fetches=16,
+        overshoot=0.08,
+        horizon_tail=0.08,
+    ),
+    "best": Preset(
+        n_hidden=16,
+        n_steps=20,
+        n_refinements=3,
+        n_probes=13,
+        n_climbs=4,
+        max_fetches=39,
+        overshoot=0.04,
+        horizon_tail=0.04,
+        effort=2,
+    ),
 }
 
 
@@ -84,7 +115,7 @@ def latent_grid(width: int, height: int, longer_side: int, n_channels: int) -> G
 
 
 def default_resolution(width: int, height: int, *, on_cpu: bool) -> int:
-    """The step grid's longer side. A finer grid sees too few rays to learn a rare overshoot."""
+    """The grids' longer side. A finer grid sees too few rays to learn a rare overshoot."""
     return min(max(max(width, height) // 2, 32), 256 if on_cpu else 1024)
 
 
