@@ -33,9 +33,9 @@ train_and_export() (
 install "$place"/neuralpom-*.whl
 train_and_export wheel
 
-if [ -e .git ]; then
+if [ -e .git ] && has git; then
     install --force-reinstall --no-deps "git+file://$root"
     train_and_export git
 else
-    skip "This is not a git checkout"
+    skip "git is missing, or this is not its checkout"
 fi
