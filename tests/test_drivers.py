@@ -27,7 +27,7 @@ def on_driver(name, require):
 @pytest.fixture
 def validated(tmp_path, require):
     """Run Python under the layer, which prints every message, and return all that it printed."""
-    require((TOOLS / LAYER).exists(), "the validation layer, which scripts/test.sh installs")
+    require((TOOLS / LAYER).exists(), "the validation layer, from test.sh with micromamba")
     env = {
         "LD_LIBRARY_PATH": str(TOOLS / "lib"),
         "XDG_CACHE_HOME": str(tmp_path),
