@@ -1,7 +1,7 @@
 """Running an export as an engine would: from its files alone, through SPIR-V."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,7 @@ class Exported:
     folder: Path
     description: dict
     source: str
+    is_upside_down: bool = False
 
     @classmethod
     def of(cls, model, folder, **options):
@@ -48,10 +49,19 @@ class Exported:
         description = json.loads(next(it for it in paths if it.suffix == ".json").read_text())
         return cls(folder, description, (folder / description["shader"]).read_text())
 
+    def as_in_unity(self):
+        return replace(self, source=f"#define NEURAL_V_RUNS_UP\n{self.source}", is_upside_down=True)
+
     def textures(self, device):
         return {
             it["name"]: upload_image(
-                device, Image(read_image(self.folder / it["file"]), it["mips"])
+                device,
+                Image(
+                    read_image(self.folder / it["file"])[
+                        :: -1 if self.is_upside_down else 1
+                    ].copy(),
+                    it["mips"],
+                ),
             )
             for it in self.description["textures"]
         }

@@ -14,6 +14,7 @@ from neuralpom.api.models import open_dataset
 from neuralpom.benchmarks.shader_compiler import compile_shader, find_glslang, upload_image
 from neuralpom.data.images import read_image
 from neuralpom.data.rays import LIGHT, SHADOW, UV, VIEW, draw_rays
+from neuralpom.exporters.languages import definitions
 from neuralpom.exporters.program import Image
 from neuralpom.models import parallax
 from neuralpom.models.texture import decoded_material
@@ -78,6 +79,15 @@ def as_glsl(shader, textures):
     return BUILT_INS + shader + MAIN.format(inputs=inputs, light=light)
 
 
+def assert_nothing_is_shadowed(shader):
+    """Godot refuses a variable that has the name of a global, which GLSL allows."""
+    code = re.sub(r"//.*|^struct [^}]*", "", shader, flags=re.M)
+    outer = {*definitions(code), *re.findall(r"^(?:uniform|varying) \w+ (\w+)", code, re.M)}
+    inner = re.findall(r"(?:^ +|[(,] ?)(?:out )?(?!return)\w+ (\w+)", code, re.M)
+    assert {"uv", "fade", "texel"} <= set(inner)
+    assert not outer.intersection(inner)
+
+
 def in_view_space(rays):
     """Each ray on a surface of its own orientation. About half have mirrored uv."""
     frames = np.linalg.qr(np.random.default_rng(0).normal(size=(len(rays), 3, 3))).Q
@@ -96,6 +106,7 @@ def test_the_shader_lights_like_render(device, require, tmp_path, tmp_path_facto
         model = replace(random_pom(), data=model.data, data_fingerprint=model.data_fingerprint)
     neuralpom.export(model, tmp_path, format="godot")
     shader, textures = load_material(tmp_path, device)
+    assert_nothing_is_shadowed(shader)
     rays = draw_rays(2000, seed=0)
     spirv = compile_shader(as_glsl(shader, textures))
     radiance = run_kernel(device, spirv, textures, in_view_space(rays), 3).clip(0, 1)

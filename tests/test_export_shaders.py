@@ -72,6 +72,13 @@ def test_the_widest_pom_reads_its_weights_from_a_texture(device, tmp_path, rays,
     check_pom(model, exported, device, rays[:128], atol=1e-2)
 
 
+def test_hlsl_reads_images_that_are_stored_bottom_row_first(device, tmp_path, rays, monkeypatch):
+    monkeypatch.setattr(mlp_code, "MAX_INLINE_WEIGHTS", 0)
+    model = random_pom()
+    exported = Exported.of(model, tmp_path, format="hlsl").as_in_unity()
+    check_pom(model, exported, device, rays, atol=1e-2)
+
+
 def table_model(activation, norm, hidden=(9, 6)):
     heads = (
         Head(name="a", size=2, target_column=5, scale=30, offset=-7),

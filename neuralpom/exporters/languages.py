@@ -21,6 +21,8 @@ _HLSL_WORDS = {
     "inversesqrt": "rsqrt",
     "mix": "lerp",
     "sampler2D": "Texture2D",
+    "texelFetch": "NeuralLoad",
+    "textureLod": "NeuralSample",
 }
 _SAMPLER = "wrap_sampler"
 _REAL_LITERAL = re.compile(r"(?<![\w.])(\d+\.\d+)r\b")
@@ -47,17 +49,14 @@ def to_glsl(code: str, *, fp16: bool = False) -> str:
 
 
 def to_hlsl(code: str, *, fp16: bool = False) -> str:
-    """Each function that takes textures gains a sampler as its first parameter."""
+    """Each function that takes textures gains a sampler first. The code needs fetches.hlsl."""
     scalar = "half" if fp16 else "float"
     code = _REAL_LITERAL.sub(rf"\1{'h' * fp16}", code)
-    for name in re.findall(r"^\w+ (\w+)\([^)]*sampler2D", code, re.MULTILINE):
-        code = re.sub(
-            rf"^(\w+ {name})\((\s*)", rf"\1 (\2SamplerState {_SAMPLER}, ", code, flags=re.M
-        )
-        code = re.sub(rf"\b{name}\((\s*)", rf"{name}(\1{_SAMPLER}, ", code)
-        code = code.replace(f"{name} (", f"{name}(")
+    for name in ["textureLod", *re.findall(r"^\w+ (\w+)\([^)]*sampler2D", code, re.MULTILINE)]:
+        code = re.sub(rf"\b{name}\(\s*", rf"\g<0>{_SAMPLER}, ", code)
+    code = re.sub(rf"^(\w+ \w+\(\s*)(?={_SAMPLER})", r"\1SamplerState ", code, flags=re.MULTILINE)
     code = rename(code, _HLSL_WORDS | {"real": scalar, "real4": f"{scalar}4"})
-    code = _rewrite_calls(code, r"textureLod|texelFetch|atan|(?:float|half|u?int)[234]", _hlsl_call)
+    code = _rewrite_calls(code, r"atan|(?:float|half|u?int)[234]", _hlsl_call)
     code = re.sub(r"= \w+\[\d+\]\(([^;]*)\);", r"= {\1};", code)
     return re.sub(r"^const ", "static const ", code, flags=re.MULTILINE)
 
@@ -94,7 +93,8 @@ def shared_code(*names: str) -> str:
         text = (shader_folder() / name).read_text(encoding="utf-8")
         for needed in re.findall(r'^#include "(.+)"', text, re.MULTILINE):
             add(needed)
-        found[name] = re.sub(r"(^#.*\n+)+", "\n", text, flags=re.MULTILINE).strip()
+        body = text[text.index("#ifndef") :]  # The comment above it speaks of this repository.
+        found[name] = re.sub(r"(^#.*\n+)+", "\n", body, flags=re.MULTILINE).strip()
 
     for name in names:
         add(name)
@@ -102,15 +102,11 @@ def shared_code(*names: str) -> str:
 
 
 def _hlsl_call(name: str, arguments: list[str]) -> str:
-    first, *rest = (argument.strip() for argument in arguments)
-    if name == "textureLod":
-        return f"{first}.SampleLevel({_SAMPLER}, {', '.join(rest)})"
-    if name == "texelFetch":
-        return f"{first}.Load(int3({', '.join(rest)}))"
-    if name == "atan":
-        return f"{'atan2' if rest else 'atan'}({','.join(arguments)})"
+    joined = ",".join(arguments)
+    if len(arguments) > 1:
+        return f"{'atan2' if name == 'atan' else name}({joined})"
     # HLSL has no constructor that repeats one value, but its casts do.
-    return f"{name}({','.join(arguments)})" if rest else f"(({name})({first}))"
+    return f"atan({joined})" if name == "atan" else f"(({name})({joined}))"
 
 
 def _rewrite_calls(code: str, names: str, rewrite: Callable[[str, list[str]], str]) -> str:

@@ -43,10 +43,10 @@ float pixel_level(vec2 uv_dx, vec2 uv_dy) {
     return 0.5 * log2(max(min(dot(uv_dx, uv_dx), dot(uv_dy, uv_dy)), 1e-20));
 }"""
 
-TO_TANGENT = """
+INTO_FRAME = """
 // `direction` as a unit vector in the model's frame, for a mesh with no tangents. It follows
 // mirrored uv. `direction`, `normal` and the position's screen derivatives share any one space.
-vec3 to_tangent(
+vec3 into_frame(
     vec3 direction, vec3 normal, vec3 position_dx, vec3 position_dy, vec2 uv_dx, vec2 uv_dy
 ) {
     float winding = uv_dx.x * uv_dy.y < uv_dx.y * uv_dy.x ? -1.0 : 1.0;
@@ -164,5 +164,5 @@ def _add_perceptron(program: Program, name: str, network: Perceptron, shifts: Ar
 def _begin(program: Program, depth_scale: float, more_members: str) -> None:
     program.add(f"const float DEPTH_SCALE = {number(depth_scale)};  // In uv units.")
     program.add(f"struct Hit {{{_HIT_MEMBERS}{more_members}\n}};")
-    program.add(TO_TANGENT)
+    program.add(INTO_FRAME)
     program.add(PIXEL_LEVEL)

@@ -4,7 +4,7 @@ from typing import Any
 
 from neuralpom.data.images import Pixels
 from neuralpom.exporters.bundle import EXPORT_VERSION, Bundle, as_json, describe
-from neuralpom.exporters.languages import fill, to_glsl, to_hlsl
+from neuralpom.exporters.languages import fill, template, to_glsl, to_hlsl
 from neuralpom.exporters.program import Image, Program, with_channels
 from neuralpom.models.model import Model
 
@@ -44,7 +44,7 @@ def glsl_source(program: Program) -> str:
 
 
 def hlsl_source(program: Program) -> str:
-    return _guarded(program, [to_hlsl(program.code, fp16=program.fp16)])
+    return _guarded(program, [template("fetches.hlsl"), to_hlsl(program.code, fp16=program.fp16)])
 
 
 def image_file(prefix: str, name: str, image: Image) -> str:

@@ -14,7 +14,7 @@ from neuralpom.data.dataset import Dataset
 from neuralpom.exporters import surface
 from neuralpom.exporters.bundle import Bundle
 from neuralpom.exporters.languages import fill, number, shared_code, template, to_glsl
-from neuralpom.exporters.parallax_code import PIXEL_LEVEL, TO_TANGENT
+from neuralpom.exporters.parallax_code import INTO_FRAME, PIXEL_LEVEL
 from neuralpom.exporters.program import Image, Program
 from neuralpom.exporters.shaders import banner
 from neuralpom.models.model import Model
@@ -59,7 +59,7 @@ def _material(model: Model, program: Program, dataset: Dataset | None) -> str:
     shared = shared_code("surface/lighting.glsl", "surface/march.glsl")
     fragment = fill(
         "material.frag",
-        code="\n".join([to_glsl(program.code), shared, TO_TANGENT, PIXEL_LEVEL]),
+        code="\n".join([to_glsl(program.code), shared, INTO_FRAME, PIXEL_LEVEL]),
         textures="\n".join(f"uniform sampler2D u_{name};" for name in images),
         maps_at=surface.MAPS_AT if maps else "",
         neural=surface.indented(surface.neural_statements(model, program, has_maps=bool(maps))),

@@ -12,8 +12,8 @@ $maps_at
 void main() {
     vec2 uv = surface_uv, uv_dx = dFdx(uv), uv_dy = dFdy(uv);
     vec3 up = normalize(world_normal), dx = dFdx(world_position), dy = dFdy(world_position);
-    vec3 view = to_tangent(cameraPosition - world_position, up, dx, dy, uv_dx, uv_dy);
-    vec3 light = to_tangent(lightDirection, up, dx, dy, uv_dx, uv_dy);
+    vec3 view = into_frame(cameraPosition - world_position, up, dx, dy, uv_dx, uv_dy);
+    vec3 light = into_frame(lightDirection, up, dx, dy, uv_dx, uv_dy);
     float shadow = 1.0;
 #if defined(MODE_NEURAL)
 $neural
