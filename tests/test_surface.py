@@ -57,7 +57,7 @@ def test_a_step_stops_rays_and_casts_a_shadow(device, side):
     on_wall = (top - entries) * SIZE / (1 + 2 * SCALE * SIZE)
     np.testing.assert_allclose(hits[:, DEPTH], np.minimum(on_wall, 1), atol=2e-5)
 
-    floor = CENTRES[8:29]  # From a texel's centre, the search steps onto the wall's very top.
+    floor = np.linspace(0.12, 0.45, 30)
     hits = surface.trace(rays_along(side, floor, light_elevation=0.5))
     expected = np.clip((0.5 - np.arctan(SCALE / (top - floor))) / 0.2 + 0.5, 0, 1)
     assert expected.min() == 0 and expected.max() == 1
@@ -72,9 +72,17 @@ def test_tracing_matches_float64(device, shape, seed):
     rays[:, UV] = 5 * rays[:, UV] - 2
     rays[::2, FADE] = np.linspace(0, 1, 100)
     errors = np.abs(surface_of(device, depth, 0.15).trace(rays) - trace(depth, rays, 0.15, 0.2))
-    # Half-texel steps can pass a corner that a ray only grazes, or the very top of a horizon.
-    assert np.quantile(errors[:, :3].max(axis=1), 0.96) < 1e-3
-    assert errors[:, SHADOW].mean() < 0.01
+    # Either search can pass a corner that a ray only grazes.
+    assert np.quantile(errors[:, :3].max(axis=1), 0.98) < 1e-3
+    assert errors[:, SHADOW].mean() < 0.005
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_the_tip_of_a_thin_ridge_stops_rays(device, side):
+    surface = surface_of(device, facing(1.0 * (np.arange(SIZE) != 40), side), SCALE)
+    depths = np.linspace(0.002, 0.1, 20)  # Where the rays reach the ridge's middle.
+    hits = surface.trace(rays_along(side, CENTRES[40] - 2 * SCALE * depths, view_tangent=2))
+    assert np.all(hits[:, DEPTH] < depths)
 
 
 def test_a_ray_along_the_surface_finishes(device):

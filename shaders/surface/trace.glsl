@@ -1,5 +1,6 @@
 // Ground truth: where a ray first meets the bilinear depth map, and the horizon there.
 // Both searches go a stretch at a time, and pass over those that `ceiling_map` proves empty.
+// Elsewhere they sample every crease of the surface, and at least every half texel.
 #ifndef TRACE_GLSL
 #define TRACE_GLSL
 
@@ -12,7 +13,7 @@ layout(binding = 1) uniform sampler2D ceiling_map;
 const float STRETCH = 8.0;
 const int STEPS_PER_STRETCH = 16;
 // Keeps both searches together below lavapipe's 65,535 iterations. Longer rays take longer steps.
-const int MAX_STRETCHES = 1024;
+const int MAX_STRETCHES = 800;
 const int N_BISECTIONS = 12;
 
 // Blended here, because texture units round their weights to 8 bits.
@@ -33,6 +34,16 @@ float length_in_texels(vec2 shift) {
     return length(shift * vec2(textureSize(exact_depth_map, 0)));
 }
 
+// The surface creases along the lines between texel centres, and its ridges lie there. This is
+// how many times `direction` it is to the next such line.
+float to_next_crease(vec2 uv, vec2 direction) {
+    const float ON_LINE = 0.01;  // In texels, and well above rounding.
+    vec2 size = vec2(textureSize(exact_depth_map, 0));
+    vec2 passed = fract(sign(direction) * (uv * size - 0.5) + ON_LINE) - ON_LINE;
+    vec2 times = (1.0 - passed) / max(abs(direction) * size, 1e-12);
+    return min(times.x, times.y);
+}
+
 // Positive while the ray is above the surface.
 float gap_at(vec2 uv, vec2 slope, float depth) {
     return depth_at(uv + slope * depth) - depth;
@@ -50,24 +61,22 @@ float bisect(vec2 uv, vec2 slope, float above, float below) {
 // The depth of the first hit of the ray `uv + slope * depth`.
 float trace_depth(vec2 uv, vec2 slope) {
     float needed = ceil(length_in_texels(slope) / STRETCH);
-    bool can_skip = needed <= float(MAX_STRETCHES);
+    bool is_short = needed <= float(MAX_STRETCHES);
     int n_stretches = int(clamp(needed, 1.0, float(MAX_STRETCHES)));
     float stride = 1.0 / float(n_stretches * STEPS_PER_STRETCH);
 
-    int inside = -1;
-    for (int stretch = 0; stretch < n_stretches && inside < 0; stretch++) {
-        int first = stretch * STEPS_PER_STRETCH, last = first + STEPS_PER_STRETCH;
-        float clear = can_skip ? ceiling_at(uv + slope * (float(first) * stride)) : 0.0;
-        for (int i = max(first, int(ceil(clear / stride))); i < last; i++) {
-            if (gap_at(uv, slope, float(i) * stride) <= 0.0) {
-                inside = i;
-                break;
-            }
+    float depth = 0.0, above = 0.0;
+    for (int stretch = 0; stretch < n_stretches; stretch++) {
+        float end = float(stretch + 1) / float(n_stretches);
+        float clear = is_short ? ceiling_at(uv + slope * depth) : 0.0;
+        if (min(clear, end) > depth) above = depth = min(clear, end);
+        while (depth < end) {
+            if (gap_at(uv, slope, depth) <= 0.0) return bisect(uv, slope, above, depth);
+            above = depth;
+            depth += is_short ? min(stride, to_next_crease(uv + slope * depth, slope)) : stride;
         }
     }
-    if (inside == 0) return 0.0;
-    float below = inside < 0 ? 1.0 : float(inside) * stride;
-    return bisect(uv, slope, below - stride, below);
+    return bisect(uv, slope, above, 1.0);
 }
 
 // The tangent of the horizon towards `azimuth`, and its distance in uv units. The search ignores
@@ -76,17 +85,19 @@ vec2 trace_horizon(vec2 uv, float depth, vec2 azimuth, float scale, vec2 range) 
     float texel = 1.0 / length_in_texels(azimuth);
     float stride = texel * STRETCH / float(STEPS_PER_STRETCH);
     float horizon = range.x, horizon_reach = texel * HORIZON_START;
-    for (int stretch = 0; stretch < MAX_STRETCHES && horizon < range.y; stretch++) {
-        float start = texel * (HORIZON_START + STRETCH * float(stretch));
-        if (depth * scale <= horizon * start) break;
-        float rise = (depth - ceiling_at(uv + azimuth * start)) * scale;
-        for (int i = 0; i < STEPS_PER_STRETCH; i++) {
-            float reach = start + stride * float(i);
-            if (rise <= horizon * reach) break;
-            float tangent = (depth - depth_at(uv + azimuth * reach)) * scale / reach;
+    float reach = horizon_reach;
+    for (int stretch = 0; stretch < MAX_STRETCHES; stretch++) {
+        if (horizon >= range.y || depth * scale <= horizon * reach) break;
+        float end = reach + texel * STRETCH;
+        float rise = (depth - ceiling_at(uv + azimuth * reach)) * scale;
+        while (reach < end && rise > horizon * reach) {
+            vec2 point = uv + azimuth * reach;
+            float tangent = (depth - depth_at(point)) * scale / reach;
             if (tangent > horizon) horizon_reach = reach;
             horizon = max(horizon, tangent);
+            reach += min(stride, to_next_crease(point, azimuth));
         }
+        reach = max(reach, end);
     }
     return vec2(horizon, horizon_reach);
 }
