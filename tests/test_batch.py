@@ -85,9 +85,9 @@ def test_a_bad_material_fails_alone_and_a_second_run_does_only_what_changed():
     write_material(bad)
     write_material(Path("library/b/textures"), seed=9)
     before = listing(Path("out/a"))
-    assert batch() == {"=1+[bold]": "trained", "a": "unchanged", "b/textures": "trained"}
+    assert batch() == {"=1+[bold]": "trained", "a": "unchanged", "b/textures": "retrained"}
     assert listing(Path("out/a")) == before
-    assert set(batch(overrides=["train.seed=1"]).values()) == {"trained"}
+    assert set(batch(overrides=["train.seed=1"]).values()) == {"retrained"}
 
 
 def test_materials_are_found_through_links_but_not_in_the_output():
@@ -110,6 +110,7 @@ def test_materials_are_found_through_links_but_not_in_the_output():
         ("library", "out", {"overrides": ["model.hiden=8"]}, "Did you mean hidden"),
         ("library", "out", {"devices": ["no such GPU"]}, "matches no device"),
         ("library", "out", {"scheduler": "tcp://127.0.0.1:1"}, "needs Dask"),
+        ("library", "out", {"overrides": ["model.kind=regression"]}, "fitted to a table"),
         ("library", "library", {}, "among the maps"),
         ("library", "mine", {}, "not a batch's summary"),
         ("mine", "out", {}, "holds no material"),

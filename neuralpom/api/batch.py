@@ -63,6 +63,11 @@ def batch(
 def _shared_config(source: ConfigSource, overrides: Iterable[str]) -> Config:
     """The settings for every material, checked here so that a typo fails once, not in each row."""
     config = load_config(source, [*overrides, "data.material=."])
+    if config.kind == "regression":
+        raise InputError(
+            "A regression model is fitted to a table, not to a library of materials.\n"
+            "Set model.kind to relief, pom or texture."
+        )
     with suppress(_SettingsAreGoodError):
         load_kind(config.kind, config.origin).train(cast(Job, _JobWithoutData(config)))
     return config

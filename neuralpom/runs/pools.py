@@ -123,6 +123,7 @@ def run_on_cluster(tasks: Sequence[Task], address: str) -> Rows:
             'In the project\'s folder, run: pip install ".[cluster]"'
         ) from error
     try:
+        distributed.comm.resolve_address(address)  # A client that fails on this hangs at exit.
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(

@@ -32,6 +32,8 @@ log = logging.getLogger("neuralpom")
 Mode = Literal["new", "resume", "overwrite", "update"]
 """What to do about an earlier run. "update" resumes the same one, and overwrites any other."""
 
+Outcome = Literal["trained", "retrained", "resumed", "unchanged"]
+
 _ALL_TABLES = ("data", "model", "train")
 
 
@@ -44,7 +46,7 @@ class Run:
     figures: Figures
     decisions: tuple[str, ...]
     """What was decided about the material's maps, in sentences."""
-    outcome: Literal["trained", "resumed", "unchanged"]
+    outcome: Outcome
 
 
 def complete_run(job: TrainingJob, mode: Mode) -> Run:
@@ -56,7 +58,9 @@ def complete_run(job: TrainingJob, mode: Mode) -> Run:
     if record and record.figures is not None:
         figures = record.figures | {"model": str(folder / MODEL_FILE)}
         return Run(load_model(folder), folder / MODEL_FILE, figures, record.decisions, "unchanged")
-    is_resumed = bool(record or job.state.fits)
+    outcome: Outcome = "retrained" if (folder / MODEL_FILE).exists() else "trained"
+    if record or job.state.fits:
+        outcome = "resumed"
 
     try:
         with ThreadPoolExecutor(1) as background, job:
@@ -90,7 +94,7 @@ def complete_run(job: TrainingJob, mode: Mode) -> Run:
         folder / MODEL_FILE,
         figures,
         job.map_decisions,
-        "resumed" if is_resumed else "trained",
+        outcome,
     )
 
 
