@@ -130,7 +130,7 @@ def run_on_cluster(tasks: Sequence[Task], address: str) -> Rows:
             f"--scheduler {address}: no Dask scheduler answers there ({error}).\n"
             "Start one with `dask scheduler`, and give the address that it prints."
         ) from error
-    with client:
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL), client:
         if not client.nthreads():
             log.warning("%s has no workers yet. Waiting for one.", address)
         futures = dict(zip(client.map(train_material, tasks, pure=False), tasks, strict=True))
@@ -143,6 +143,11 @@ def run_on_cluster(tasks: Sequence[Task], address: str) -> Rows:
                     and not (task.output / task.name / MODEL_FILE).exists()
                 ):
                     raise RunError(f"Its worker wrote to another {task.output}. Share that folder.")
-            except (Exception, distributed.CancelledError) as error:
+            except distributed.CancelledError as error:
+                raise RunError(
+                    f"The scheduler at {address} was lost, or cancelled the batch.\n"
+                    "Start it and run this again: finished materials are kept."
+                ) from error
+            except Exception as error:
                 row = failure(task, error)
             yield row
