@@ -42,7 +42,7 @@ def test_it_learns_a_material(run, tmp_path):
 def test_predictions_follow_the_documented_network(run):
     rays, it = draw_rays(100, 0), run.model.parameters["pom"]
     rays[:, 8], rays[:, 9:] = np.linspace(0, 1, 100), np.nan
-    x = np.c_[bilinear(it["grid0"], rays[:, :2]), rays[:, 2:8], [0.5] * 100, rays[:, 8], [0] * 100]
+    x = np.c_[bilinear(it["grid0"], rays[:, :2]), rays[:, 2:8], [0.5] * 100, rays[:, 8]]
     for layer in "01":
         x = np.tanh(x @ it[f"weight{layer}"].T + it[f"bias{layer}"])
     z = x @ it["weight2"].T + it["bias2"]

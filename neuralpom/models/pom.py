@@ -61,7 +61,6 @@ def pom_field(settings: PomSettings) -> Field:
             *columns(VIEW.start, 6),
             Input(scale=0, offset=settings.normal_strength),
             Input(column=FADE),
-            Input(scale=0),
         ),
         hidden=settings.hidden,
         norm=settings.field_norm,
