@@ -89,7 +89,7 @@ def bench_model(
         else "outside the range of the classical step counts"
     )
     summary = f"{_cost(best, methods)} at {row['lit_psnr']:.1f} dB: {verdict}."
-    return _figures(frames, methods, best, summary)
+    return {"preset": model.details.get("preset")} | _figures(frames, methods, best, summary)
 
 
 def time_at(psnr: float, psnrs: Sequence[float], times: Sequence[float]) -> float | None:
@@ -159,6 +159,7 @@ def _figures(
 ) -> Figures:
     return {
         "device": frames.device.adapter.name,
+        "material": frames.material_name,
         "frame": "3840x2160",
         "pixels_timed": frames.n_timed_pixels,
         "fastest": best,

@@ -18,6 +18,7 @@ from neuralpom.models.texture.quality import psnr
 _TILES = (3840 // 8, 2160 // 8)
 _N_VIEWS = 4
 _ROUND_SECONDS = 0.005
+_WARM_UP_SECONDS, _WARM_UP_REPEATS = 1.0, 16  # An idle GPU runs at a fraction of its clock.
 
 
 class Frames:
@@ -30,6 +31,7 @@ class Frames:
         self._timed_stride, self._judged_stride, self._n_rounds = (
             (15, 15, 3) if on_cpu else (1, 3, 9)
         )
+        self.material_name = material.name
         self.n_timed_pixels = _N_VIEWS * _n_pixels(self._timed_stride)
         self._pixels = device.buffer(4 * _n_pixels(self._timed_stride))
         geometry = (config.depth_scale, config.shadow_softness)
@@ -73,6 +75,9 @@ class Frames:
 
     def _times(self, kernels: Mapping[str, BoundKernel]) -> dict[str, float]:
         """The methods take turns, so that a drifting clock treats them alike."""
+        first, busy_seconds = next(iter(kernels.values())), 0.0
+        while busy_seconds < _WARM_UP_SECONDS and self.device.adapter.kind != "cpu":
+            busy_seconds += _WARM_UP_REPEATS * self._time(first, _WARM_UP_REPEATS)
         repeats = {
             name: math.ceil(_ROUND_SECONDS / max(self._time(kernel, 1), 1e-5))
             for name, kernel in kernels.items()
