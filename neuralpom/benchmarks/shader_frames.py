@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -54,7 +55,7 @@ class Frames:
     def measure(
         self, kernels: Mapping[str, BoundKernel], truth: BoundKernel | None
     ) -> dict[str, dict[str, Any]]:
-        rows = {name: {"ns_per_pixel": time} for name, time in self._times(kernels).items()}
+        rows = {name: {"ns_per_pixel": ns} for name, ns in self._times(kernels).items()}
         if truth is None:
             return rows
         for key, scatters in (("lit_psnr", False), ("random_ray_psnr", True)):
@@ -75,9 +76,9 @@ class Frames:
 
     def _times(self, kernels: Mapping[str, BoundKernel]) -> dict[str, float]:
         """The methods take turns, so that a drifting clock treats them alike."""
-        first, busy_seconds = next(iter(kernels.values())), 0.0
-        while busy_seconds < _WARM_UP_SECONDS and self.device.adapter.kind != "cpu":
-            busy_seconds += _WARM_UP_REPEATS * self._time(first, _WARM_UP_REPEATS)
+        first, until = next(iter(kernels.values())), time.perf_counter() + _WARM_UP_SECONDS
+        while time.perf_counter() < until and self.device.adapter.kind != "cpu":
+            self._time(first, _WARM_UP_REPEATS)
         repeats = {
             name: math.ceil(_ROUND_SECONDS / max(self._time(kernel, 1), 1e-5))
             for name, kernel in kernels.items()
