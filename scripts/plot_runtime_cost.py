@@ -17,6 +17,7 @@ import numpy as np
 Run = dict[str, Any]
 
 PRESETS = ("fast", "balanced", "best")
+BOUNDS = {"about": "", "at most": "≤ ", "at least": "≥ "}
 COLORS = {"POM": "#666", "fp32": "#1f6fd0", "fp16": "#d9570f"}
 PANEL_WIDTH, PANEL_HEIGHT, N_COLUMNS, LEGEND_HEIGHT = 300, 240, 3, 30
 LEFT, RIGHT, TOP, BOTTOM = 46, 286, 26, 200
@@ -106,7 +107,7 @@ def table(materials: dict[str, list[Run]]) -> Iterator[str]:
             ]
             cells += [shown(row.get("ns_per_pixel"), 4) for row in rows]
             cells += [shown(rows[0]["pom_ns_at_same_psnr"], 4)]
-            cells += [shown(row.get("cost_ratio"), 2) for row in rows[:2]]
+            cells += [BOUNDS[row["ratio_is"]] + shown(row["cost_ratio"], 2) for row in rows[:2]]
             yield f"| {' | '.join(cells)} |"
 
 

@@ -6,7 +6,7 @@ from export_models import trained
 
 from neuralpom.api.models import open_dataset
 from neuralpom.benchmarks import shader_compiler
-from neuralpom.benchmarks.shader import bench_model, time_at
+from neuralpom.benchmarks.shader import against_rivals, bench_model, time_at
 from neuralpom.errors import InputError
 from neuralpom.models import parallax
 
@@ -35,7 +35,15 @@ def test_time_at_interpolates_and_never_extrapolates():
     psnrs, times = [20, 30, 40, 39], [1, 4, 16, 64]
     assert time_at(25, psnrs, times) == pytest.approx(2)
     assert time_at(39.5, psnrs, times) == pytest.approx(16 / np.exp2(0.1))
-    assert time_at(19, psnrs, times) is time_at(41, psnrs, times) is None
+    assert [time_at(it, psnrs, times) for it in (19, 41)] == pytest.approx([1, 16])
+
+
+@pytest.mark.parametrize("psnr, bound", [(10, "at least"), (25, "about"), (35, "at most")])
+def test_a_ratio_beyond_the_rivals_is_called_a_bound(psnr, bound):
+    def row(time, psnr):
+        return {"ns_per_pixel": time, "lit_psnr": psnr, "random_ray_psnr": psnr}
+
+    assert against_rivals([row(1, 20), row(4, 30)], row(2, psnr))["ratio_is"] == bound
 
 
 def test_a_missing_compiler_is_named(monkeypatch):

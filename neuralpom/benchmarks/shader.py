@@ -80,35 +80,37 @@ def bench_model(
     rivals = {f"POM {n_steps}": frames.reference(n_steps) for n_steps in sorted(pom_steps)}
     methods = frames.measure(flat | rivals | own, frames.reference(_EXACT))
     for name in own:
-        methods[name] |= _against([methods[it] for it in rivals], methods[name])
+        methods[name] |= against_rivals([methods[it] for it in rivals], methods[name])
     best = min(own, key=lambda name: methods[name]["ns_per_pixel"])
     row = methods[best]
-    verdict = (
-        f"{row['cost_ratio']:.2f} times the cost of classical POM at that PSNR"
-        if row["cost_ratio"]
-        else "outside the range of the classical step counts"
+    summary = (
+        f"{_cost(best, methods)} at {row['lit_psnr']:.1f} dB: {row['ratio_is']} "
+        f"{row['cost_ratio']:.2f} times the cost of classical POM at that PSNR."
     )
-    summary = f"{_cost(best, methods)} at {row['lit_psnr']:.1f} dB: {verdict}."
     return {"preset": model.details.get("preset")} | _figures(frames, methods, best, summary)
 
 
-def time_at(psnr: float, psnrs: Sequence[float], times: Sequence[float]) -> float | None:
-    """The time that reaches `psnr`, by a power law between neighbours. None beyond the ends."""
-    rising = np.maximum.accumulate(psnrs)
-    found = np.interp(psnr, rising, np.log(times), left=np.nan, right=np.nan)
-    return None if np.isnan(found) else math.exp(found)
+def time_at(psnr: float, psnrs: Sequence[float], times: Sequence[float]) -> float:
+    """The time that reaches `psnr`, by a power law between neighbours, and never beyond the ends.
+
+    Steps that are finer than the ground truth's own gain nothing, so those do not count.
+    """
+    n_useful = np.argmax(psnrs) + 1
+    rising = np.maximum.accumulate(psnrs[:n_useful])
+    return math.exp(np.interp(psnr, rising, np.log(times[:n_useful])))
 
 
-def _against(rivals: list[dict[str, Any]], row: Mapping[str, Any]) -> dict[str, float | None]:
-    times = [rival["ns_per_pixel"] for rival in rivals]
-    equal, scattered = (
-        time_at(row[key], [rival[key] for rival in rivals], times)
-        for key in ("lit_psnr", "random_ray_psnr")
+def against_rivals(rivals: list[dict[str, Any]], row: Mapping[str, Any]) -> dict[str, Any]:
+    """Where the model is better or worse than every rival, its cost ratio is only a bound."""
+    times, psnrs, random_psnrs = (
+        [rival[key] for rival in rivals] for key in ("ns_per_pixel", "lit_psnr", "random_ray_psnr")
     )
+    psnr, time = row["lit_psnr"], row["ns_per_pixel"]
     return {
-        "pom_ns_at_same_psnr": equal,
-        "cost_ratio": equal and row["ns_per_pixel"] / equal,
-        "random_ray_cost_ratio": scattered and row["ns_per_pixel"] / scattered,
+        "pom_ns_at_same_psnr": time_at(psnr, psnrs, times),
+        "ratio_is": "at most" if psnr > max(psnrs) else "at least" if psnr < psnrs[0] else "about",
+        "cost_ratio": time / time_at(psnr, psnrs, times),
+        "random_ray_cost_ratio": time / time_at(row["random_ray_psnr"], random_psnrs, times),
     }
 
 
