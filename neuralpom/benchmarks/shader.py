@@ -95,7 +95,7 @@ def time_at(psnr: float, psnrs: Sequence[float], times: Sequence[float]) -> floa
 
     Steps that are finer than the ground truth's own gain nothing, so those do not count.
     """
-    n_useful = np.argmax(psnrs) + 1
+    n_useful = int(np.argmax(psnrs)) + 1
     rising = np.maximum.accumulate(psnrs[:n_useful])
     return math.exp(np.interp(psnr, rising, np.log(times[:n_useful])))
 

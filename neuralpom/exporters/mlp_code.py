@@ -15,7 +15,7 @@ from neuralpom.exporters.languages import number, vector
 from neuralpom.exporters.program import Image, Program, call, function
 from neuralpom.nn.field import Field, Parameters
 
-MAX_INLINE_WEIGHTS = 12_000
+MAX_INLINE_WEIGHTS = 16_000
 BIAS_ALIGNMENT = 64
 
 _TANH_FP32 = """
