@@ -11,7 +11,7 @@ TEMPLATES = Path(__file__).resolve().parent.parent / "neuralpom" / "exporters" /
 # Only what material.js and viewer.js use.
 ENTRY = """
 export {
-  DataTexture, DoubleSide, FloatType, HalfFloatType, LinearFilter, LinearMipmapLinearFilter, Mesh,
+  DataTexture, FloatType, HalfFloatType, LinearFilter, LinearMipmapLinearFilter, Mesh,
   NearestFilter, PerspectiveCamera, PlaneGeometry, RedFormat, RepeatWrapping, RGBAFormat, RGFormat,
   Scene, ShaderMaterial, UnsignedByteType, Vector2, Vector3, WebGLRenderer,
 } from "three";
