@@ -71,10 +71,11 @@ def test_the_search_matches_float64_in_16_fetches(run):
 
 def test_a_normalised_network_on_an_oblong_8_bit_map_matches_float64(tmp_path):
     heights = (hills(24, 70) * 147).astype(np.uint8)
-    run = train_on(heights, tmp_path, "model.norm=layer", "data.depth_scale=0.15")
+    overrides = "model.norm=layer", "model.max_fetches=12", "data.depth_scale=0.15"
+    run = train_on(heights, tmp_path, *overrides)
     assert run.model.arrays["relief_map"].shape == (24, 70, 4)
     assert run.figures["hit_error"] < run.figures["methods"]["POM 8"]["hit_error"]
-    assert_matches_float64(run.model)
+    assert assert_matches_float64(run.model) == 12
 
 
 def test_a_stored_model_still_opens():

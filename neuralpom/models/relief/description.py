@@ -16,6 +16,7 @@ from neuralpom.nn.field import Description, Field, Norm, Parameters
 
 STEP, SHADOW = "step", "shadow"
 RELIEF_MAP = "relief_map"
+LEAST_SHADOW_FETCHES = 3  # The nearest distance, the latents and one probe.
 
 Codes = NDArray[np.uint8]
 
@@ -41,7 +42,7 @@ class Search(Description):
 
     @model_validator(mode="after")
     def _leaves_a_probe(self) -> Self:
-        if self.max_fetches < len(self.boldness) + 3:
+        if self.max_fetches < len(self.boldness) + LEAST_SHADOW_FETCHES:
             raise ValueError("max_fetches leaves the shadow no probe")
         return self
 

@@ -1,12 +1,12 @@
 """The presets, and the two fields and training budgets that they give a material."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import Field as Limits
 
 from neuralpom.models.kind import NormSettings
-from neuralpom.models.relief.description import Search
+from neuralpom.models.relief.description import LEAST_SHADOW_FETCHES, Search
 from neuralpom.nn.field import Field, Grid, Head, Importance, Input, Norm
 from neuralpom.nn.plan import Plan
 
@@ -82,6 +82,19 @@ class ReliefSettings(NormSettings):
     preset: Literal["fast", "balanced", "best"] = "balanced"
     hidden: tuple[Annotated[int, Limits(ge=1, le=32)]] | None = None
     latent_resolution: int | None = Limits(default=None, ge=1, le=2048)
+    max_fetches: int | None = Limits(default=None, ge=6, le=256)
+
+    @property
+    def recipe(self) -> Preset:
+        """The preset, with what the other keys change."""
+        preset = PRESETS[self.preset]
+        max_fetches = self.max_fetches or preset.max_fetches
+        return replace(
+            preset,
+            n_hidden=self.hidden[0] if self.hidden else preset.n_hidden,
+            n_steps=min(preset.n_steps, max_fetches - LEAST_SHADOW_FETCHES),
+            max_fetches=max_fetches,
+        )
 
 
 def step_field(preset: Preset, grid: Grid, norm: Norm | None) -> Field:

@@ -16,10 +16,7 @@ from neuralpom.models.relief.tuning import tune
 
 def train(job: Job) -> Model:
     settings, data = job.config.model_settings(recipes.ReliefSettings), job.config.data
-    preset = recipes.PRESETS[settings.preset]
-    if settings.hidden:
-        preset = replace(preset, n_hidden=settings.hidden[0])
-    material = job.dataset.material
+    preset, material = settings.recipe, job.dataset.material
     depth = PackedDepth.of(material.depth)
 
     on_cpu, size = job.device.adapter.kind == "cpu", (material.width, material.height)
