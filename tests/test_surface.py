@@ -112,7 +112,7 @@ def test_sampled_records_hold_the_maps_at_the_hit(device):
     for direction in (records[:, VIEW], records[:, LIGHT]):
         np.testing.assert_allclose(np.linalg.norm(direction, axis=1), 1, atol=1e-5)
         np.testing.assert_allclose(direction.mean(axis=0), [0, 0, 0.58], atol=0.03)
-    assert 0.45 < np.mean(records[:, FADE] == 0) < 0.55 and records[:, FADE].max() > 0.99
+    assert 0.75 < np.mean(records[:, FADE] == 0) < 0.85 and records[:, FADE].max() > 0.99
 
     hits = surface.trace(records)
     at_hit = bilinear(color, records[:, UV] + hits[:, OFFSET])

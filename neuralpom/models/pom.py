@@ -33,8 +33,8 @@ _HEADS = (
     Head(name="color", size=3, target_column=16, activation="sigmoid", weight=0.25),
     Head(name="specular", size=3, target_column=19, activation="sigmoid", weight=0.2),
 )
-_GPU_PLAN = Plan(steps=4000, batch_size=2**17)
-_CPU_PLAN = Plan(steps=1000, batch_size=2**11, latent_learning_rate=5e-2)
+_GPU_PLAN = Plan(steps=10_000, batch_size=2**16, learning_rate=0.01, latent_learning_rate=0.03)
+_CPU_PLAN = Plan(steps=1000, batch_size=2**11, learning_rate=0.01, latent_learning_rate=0.05)
 
 input_columns, preview = parallax.input_columns, parallax.preview
 

@@ -20,7 +20,7 @@ layout(push_constant) uniform Push {
 };
 
 // Nearby surfaces show errors most, so this share of the rays has no fade at all.
-const float UNFADED_SHARE = 0.5;
+const float UNFADED_SHARE = 0.8;
 
 Ray draw_ray(uint index) {
     uvec2 stream = random_stream(seed, index);
