@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import struct
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -129,6 +129,7 @@ class Kernel:
             write_cached(device.adapter, cache_name, vk.ffi.buffer(data, size[0])[:])
         return pipeline
 
+    @cached_property
     def statistics(self) -> dict[str, int]:
         """The driver's own counts, such as registers and spills, where it offers them."""
         if "pipelineExecutableInfo" not in self.device.adapter.features:

@@ -8,7 +8,7 @@ from neuralpom.nn.engine import Accumulator, Batch, Quantization, Resources
 from neuralpom.nn.field import Field
 from neuralpom.nn.layout import Layout
 from neuralpom.nn.tables import field_constants
-from neuralpom.nn.tiling import Tiling
+from neuralpom.nn.tiling import MAX_REGISTERS, Tiling
 
 _TALLIES_PER_WORKGROUP = 2
 
@@ -23,7 +23,9 @@ class FusedEngine:
     ) -> Accumulator:
         layout, device = self.layout, self.device
         kernel = self._kernel(f"accumulate.{variant}", self.training, constants)
-        n_workgroups = self.training.n_workgroups(device.adapter, batch_size)
+        # The order of the sums follows the count of workgroups, and a cache may lose statistics.
+        n_registers = MAX_REGISTERS if constants["FIXED_POINT"] else _count_registers(kernel)
+        n_workgroups = self.training.n_workgroups(device.adapter, batch_size, n_registers)
         n_biases = layout.n_parameters - layout.n_weights
         part_stride = layout.n_weights + layout.path.shape[0] * n_biases
         partial_gradients = device.buffer(4 * part_stride * n_workgroups)
@@ -47,13 +49,16 @@ class FusedEngine:
         self, commands: Commands, resources: Resources, batch: Batch, predictions: Buffer
     ) -> None:
         name = f"predict.{self.layout.path.name}"
-        bound = self._kernel(name, self.predicting, {"QUANTIZED": False}).bind(
+        kernel = self._kernel(name, self.predicting, {"QUANTIZED": False})
+        bound = kernel.bind(
             **resources,
             records=batch.records,
             predictions=predictions,
             partial_gradients=predictions,  # Declared with the fragments, but never written.
         )
-        n_workgroups = self.predicting.n_workgroups(self.device.adapter, batch.n_records)
+        n_workgroups = self.predicting.n_workgroups(
+            self.device.adapter, batch.n_records, _count_registers(kernel)
+        )
         commands.dispatch(bound, n_workgroups, **batch._asdict(), **Quantization()._asdict())
 
     def _kernel(self, name: str, tiling: Tiling, constants: Mapping[str, float]) -> Kernel:
@@ -61,3 +66,7 @@ class FusedEngine:
         if tiling.written_out:
             name += "_written_out"
         return self.device.kernel(name, full_subgroups=tiling.path.is_matrix, **constants)
+
+
+def _count_registers(kernel: Kernel) -> int:
+    return kernel.statistics.get("Register Count") or MAX_REGISTERS

@@ -38,7 +38,9 @@ def field_tables(field: Field) -> dict[str, NDArray[np.uint8]]:
         "channels": _channel_rows(field),
         "outputs": _output_rows(field),
     }
-    return {name: np.frombuffer(b"".join(table), np.uint8) for name, table in rows.items()}
+    return {
+        name: np.frombuffer(b"".join(table) or bytes(32), np.uint8) for name, table in rows.items()
+    }
 
 
 def _channel_rows(field: Field) -> list[bytes]:

@@ -8,6 +8,7 @@
 #define FRAGMENT_GLSL
 
 #include "field/activation.glsl"
+#include "field/unroll.glsl"
 
 #ifdef MATRIX
 #define Operand float16_t
@@ -32,15 +33,13 @@ layout(binding = 8) restrict writeonly buffer PartialGradients { vec4 partial_gr
 #endif
 
 Block activate(Block z) {
-    [[unroll]] for (uint i = 0; i < n_pairs(z); i++) set_pair(z, i, activate(get_pair(z, i)));
+    UP_TO_4(i, n_pairs(z), set_pair(z, i, activate(get_pair(z, i))))
     return z;
 }
 
 // `x` is what activation_slope takes.
 Block through_activation(Block gradient, Block x) {
-    [[unroll]] for (uint i = 0; i < n_pairs(x); i++) {
-        set_pair(gradient, i, get_pair(gradient, i) * activation_slope(get_pair(x, i)));
-    }
+    UP_TO_4(i, n_pairs(x), set_pair(gradient, i, get_pair(gradient, i) * activation_slope(get_pair(x, i))))
     return gradient;
 }
 

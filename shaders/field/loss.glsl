@@ -2,6 +2,7 @@
 #ifndef LOSS_GLSL
 #define LOSS_GLSL
 
+#include "field/activation.glsl"
 #include "field/records.glsl"
 
 layout(constant_id = 18) const uint N_OUTPUTS = 1;
@@ -44,7 +45,12 @@ vec2 squash(Output head, float z) {
 }
 
 float prediction(Output head, float z) {
-    return squash(head, z).x * head.scale + head.offset;
+    float value = squash(head, z).x;
+    if (NATIVE_TANH && ANY_SQUASHED) {  // As exact as the fp16 that z came in, and half the work.
+        float half_gain = head.gain / 2;
+        value = head.gain == 0 ? z : half_gain * float(tanh(Scalar(half_gain * z))) + 1 - half_gain;
+    }
+    return value * head.scale + head.offset;
 }
 
 // The loss and its gradient with respect to z.

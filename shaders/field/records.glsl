@@ -22,12 +22,12 @@ PlainInput load_plain_input(uint index) {
 }
 
 // The fused kernels read a copy of one tile's records, which they number from 0.
-#ifndef RECORD_SOURCE
-#define RECORD_SOURCE records
+#ifndef RECORD_AT
+#define RECORD_AT(index) records[index]
 #endif
 
 float record_value(uint record, uint column) {
-    return RECORD_SOURCE[record * N_COLUMNS + column];
+    return RECORD_AT(record * N_COLUMNS + column);
 }
 
 float plain_input_value(PlainInput source, uint record) {

@@ -10,7 +10,6 @@
 
 #define TRAINING true
 #include "fused/backward.glsl"
-#include "field/loss.glsl"
 
 // Gradients are multiplied by this to keep small ones clear of fp16's floor. Adam divides it out.
 layout(constant_id = 40) const float GRADIENT_SCALE = 1;
@@ -19,19 +18,20 @@ layout(constant_id = 40) const float GRADIENT_SCALE = 1;
 const uint TALLIES_PER_WORKGROUP = 2;
 layout(binding = 9) restrict writeonly buffer Tallies { float tallies[]; };
 
-vec2 replace_output_by_gradient(Output head, uint row, uint column, bool in_batch) {
+float replace_output_by_gradient(Output head, uint row, uint column, bool in_batch) {
     uint at = cell(N_LAYERS, row, column);
-    vec2 result = mix(vec2(0), loss_and_gradient(head, row, float(tile[at])), bvec2(in_batch));
+    if (!in_batch) head.weight = 0;
+    vec2 result = loss_and_gradient(head, row, float(tile[at]));
     tile[at] = Scalar(result.y * GRADIENT_SCALE);
-    return vec2(result.x, in_batch && column == 0);
+    return result.x;
 }
 
 vec2 replace_outputs_by_gradients(uint first_row) {
     Share share = scalar_share(N_OUTPUTS);
-    Output head = load_output(share.column);
-    vec2 tally = vec2(0);
+    Output head = own_output();
+    vec2 tally = vec2(0, gl_LocalInvocationIndex == 0 ? min(TILE, n_records - first_row) : 0);
     if (share.works) {
-        IN_FOURS(turn, n_turns(share), if (owns(share, turn)) tally += replace_output_by_gradient(
+        IN_FOURS(turn, n_turns(share), if (owns(share, turn)) tally.x += replace_output_by_gradient(
             head, row_of(share, turn), share.column, first_row + row_of(share, turn) < n_records))
     }
     barrier();
@@ -51,8 +51,8 @@ void store_tally(vec2 tally) {
 }
 
 void main() {
-    begin_tiles();
-    FOR_EACH_LAYER(clear_gradients);
+    prepare_forward();
+    prepare_backward();
     vec2 tally = vec2(0);
     for (uint row = gl_WorkGroupID.x * TILE; row < n_records; row += gl_NumWorkGroups.x * TILE) {
         forward(row);

@@ -10,9 +10,10 @@ layout(constant_id = 39) const uint MAX_GRADIENT_ROWS = 1;
 
 Sums weight_gradients[N_LAYERS][MAX_GRADIENT_ROWS];
 Sums bias_gradients[N_LAYERS];
+Channel held_scatter_channel;
 
 Share gradient_share(uint layer) {
-    return fragment_share(width(layer) / M, width(layer + 1));
+    return fragment_share(width(layer) / M, width(layer + 1) / N);
 }
 
 void clear_gradients(uint layer) {
@@ -22,15 +23,15 @@ void clear_gradients(uint layer) {
 }
 
 void accumulate_fragment(uint layer, Share share, uint turn, uint row, Right gradient) {
-    Left inputs = load_left_transposed(cell(layer, row, row_of(share, turn) * M), stride(layer));
+    Left inputs = load_left_transposed(cell(layer, row, row_of(share, turn) * M), STRIDE);
     weight_gradients[layer][turn] = multiply_add(inputs, gradient, weight_gradients[layer][turn]);
 }
 
 void accumulate_gradients(uint layer) {
     Share share = gradient_share(layer);
     if (!share.works) return;
-    INNER_LOOP for (uint k = 0; k < TILE / K; k++) {
-        Right gradient = load_right(cell(layer + 1, k * K, share.column * N), stride(layer + 1));
+    ALONG_DEPTH(k, TILE / K) {
+        Right gradient = load_right(cell(layer + 1, k * K, share.column * N), STRIDE);
         bias_gradients[layer] = add_rows(gradient, bias_gradients[layer]);
         UP_TO_8(turn, n_turns(share), accumulate_fragment(layer, share, turn, k * K, gradient));
     }
@@ -47,28 +48,28 @@ void store_partial_gradients(uint layer) {
         weight_gradients[layer][turn], first + row_of(share, turn) * M * n_outputs, n_outputs));
 }
 
-void store_propagated(uint layer, Share share, uint turn) {
-    uint offset = block_cell(layer, share, turn);
-    Block gradient = Block(product[turn]);
+void store_propagated(uint layer, uint turn) {
+    uint offset = result_cell(describe(layer, BACKWARD), turn);
+    Block gradient = Block(results[turn]);
     if (layer > 0) {
-        Block x = SLOPE_NEEDS_INPUT ? activation_inputs[layer - 1][turn] : load_block(offset, stride(layer));
+        Block x = SLOPE_NEEDS_INPUT ? activation_inputs[layer - 1][turn] : load_block(offset, STRIDE);
         gradient = through_activation(gradient, x);
     }
-    store_block(gradient, offset, stride(layer));
+    store_block(gradient, offset, STRIDE);
 }
 
 void propagate(uint layer) {
-    Share share = product_share(layer, BACKWARD);
+    Product product = describe(layer, BACKWARD);
     multiply(layer, BACKWARD, Sums(0));
     barrier();  // Every unit has now read this level for its weight gradients.
-    if (!share.works) return;
-    UP_TO_4(turn, n_turns(share), if (owns(share, turn)) store_propagated(layer, share, turn));
+    if (!product.share.works) return;
+    FOR_EACH_TURN(turn, product, if (owns(product.share, turn)) store_propagated(layer, turn))
 }
 
 // Neighbouring invocations take neighbouring channels, so that their atomics travel together.
 void scatter_features(uint first_row) {
     Share share = scalar_share(N_CHANNELS);
-    Channel channel = load_channel(share.column);
+    Channel channel = HOLD_TABLES ? held_scatter_channel : load_channel(share.column);
     if (!share.works) return;
     [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
         uint row = row_of(share, turn), first = cell(0, row, channel.feature);
@@ -87,7 +88,13 @@ void backward_layer(uint from_the_end) {
     barrier();
 }
 
+void prepare_backward() {
+    held_scatter_channel = load_channel(scalar_share(N_CHANNELS).column);
+    FOR_EACH_LAYER(clear_gradients);
+}
+
 void backward(uint first_row) {
+    fetch_next_records(first_row);
     FOR_EACH_LAYER(backward_layer);
     if (N_CHANNELS == 0) return;
     scatter_features(first_row);

@@ -2,79 +2,67 @@
 #ifndef FORWARD_GLSL
 #define FORWARD_GLSL
 
+#include "fused/inputs.glsl"
 #include "fused/product.glsl"
+#include "field/loss.glsl"
 
-layout(constant_id = 42) const uint CHANNELS_AT_ONCE = 1;
-
+Sums held_biases[N_LAYERS];
+Output held_output;
 // Kept for the backward pass only if SLOPE_NEEDS_INPUT.
 Block activation_inputs[N_HIDDEN][MAX_ROWS];
 
+Sums fetch_biases(uint layer) {
+    return load_biases(first_bias(layer) + describe(layer, FORWARD).share.column * N);
+}
+
+Output fetch_output() {
+    return load_output(scalar_share(N_OUTPUTS).column);
+}
+
+Output own_output() {
+    return HOLD_TABLES ? held_output : fetch_output();
+}
+
 void prepare_layer(uint layer) {
+    if (HOLD_TABLES) held_biases[layer] = fetch_biases(layer);
     load_resident_weights(layer, FORWARD);
     if (TRAINING) load_resident_weights(layer, BACKWARD);
 }
 
-void begin_tiles() {
+void prepare_forward() {
     fetch_records(gl_WorkGroupID.x * TILE);
+    prepare_inputs();
+    held_output = fetch_output();
     FOR_EACH_LAYER(prepare_layer);
-    // Padding inputs meet zero weights, but must not start as NaN.
-    for (uint i = gl_LocalInvocationIndex; i < level_size(0); i += WORKGROUP_SIZE) tile[i] = Scalar(0);
 }
 
-void load_features(uint first_row) {
-    Share share = scalar_share(N_CHANNELS / CHANNELS_AT_ONCE);
-    Channel channel = load_channel(share.column * CHANNELS_AT_ONCE);
-    Quantization how = Quantization(noise, frozen_share, seed + first_row);
-    if (!share.works) return;
-    [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
-        uint row = row_of(share, turn);
-        mat4 taps = gather_taps(channel, CHANNELS_AT_ONCE, row, how);
-        if (!owns(share, turn)) continue;
-        [[unroll]] for (uint tap = 0; tap < 4; tap++) {
-            if (tap > 0 && !by_corners(channel)) continue;
-            uint feature = channel.feature + tap * channel.corner_stride;
-            uint first = cell(0, row, feature / CHANNELS_AT_ONCE * CHANNELS_AT_ONCE);  // Proves its alignment.
-            [[unroll]] for (uint i = 0; i < CHANNELS_AT_ONCE; i++) {
-                tile[first + i] = Scalar(by_corners(channel) ? taps[i][tap] : dot(taps[i], vec4(1)));
-            }
-        }
-    }
-}
-
-void load_plain_inputs() {
-    Share share = scalar_share(N_PLAIN_INPUTS);
-    PlainInput source = load_plain_input(share.column);
-    if (!share.works) return;
-    [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
-        uint row = row_of(share, turn);
-        float value = plain_input_value(source, row);
-        if (owns(share, turn)) tile[cell(0, row, N_FEATURES + share.column)] = Scalar(value);
-    }
-}
-
-void store_activations(uint layer, Share share, uint turn) {
-    Block block = Block(product[turn]);
+void store_activations(uint layer, uint turn) {
+    Product product = describe(layer, FORWARD);
+    Block block = Block(results[turn]);
     if (layer < N_HIDDEN) {
         if (TRAINING && SLOPE_NEEDS_INPUT) activation_inputs[layer][turn] = block;
         block = activate(block);
     }
-    if (owns(share, turn)) store_block(block, block_cell(layer + 1, share, turn), stride(layer + 1));
+    if (owns(product.share, turn)) store_block(block, result_cell(product, turn), STRIDE);
 }
 
 void forward_layer(uint layer) {
-    Share share = product_share(layer, FORWARD);
-    if (share.works) {
-        multiply(layer, FORWARD, load_biases(first_bias(layer) + share.column * N));
-        UP_TO_4(turn, n_turns(share), store_activations(layer, share, turn));
+    Product product = describe(layer, FORWARD);
+    multiply(layer, FORWARD, HOLD_TABLES ? held_biases[layer] : fetch_biases(layer));
+    if (!TRAINING && layer > 0) barrier();  // The results replace what was read.
+    if (product.share.works) {
+        FOR_EACH_TURN(turn, product, store_activations(layer, turn))
     }
     barrier();
 }
 
 void forward(uint first_row) {
-    advance_records(first_row);
+    store_fetched_records(first_row);
     if (N_CHANNELS > 0) load_features(first_row);
     if (N_PLAIN_INPUTS > 0) load_plain_inputs();
     barrier();
+    // Loads return in order, so these go where few others follow them.
+    if (!TRAINING) fetch_next_records(first_row);
     FOR_EACH_LAYER(forward_layer);
 }
 

@@ -7,7 +7,6 @@
 
 #define TRAINING false
 #include "fused/forward.glsl"
-#include "field/loss.glsl"
 
 layout(binding = 9) restrict writeonly buffer Predictions { float predictions[]; };
 
@@ -18,14 +17,14 @@ void store_prediction(Output head, uint first_row, uint row, uint column, bool o
 
 void store_predictions(uint first_row) {
     Share share = scalar_share(N_OUTPUTS);
-    Output head = load_output(share.column);
+    Output head = own_output();
     if (!share.works) return;
     IN_FOURS(turn, n_turns(share), store_prediction(
         head, first_row, row_of(share, turn), share.column, owns(share, turn)))
 }
 
 void main() {
-    begin_tiles();
+    prepare_forward();
     for (uint row = gl_WorkGroupID.x * TILE; row < n_records; row += gl_NumWorkGroups.x * TILE) {
         forward(row);
         store_predictions(row);

@@ -5,30 +5,47 @@
 
 #include "fused/tile.glsl"
 
-layout(constant_id = 43) const uint TILE_RECORD_FLOATS = 1;
+layout(constant_id = 43) const uint TILE_RECORD_FLOATS = 4;
 shared float tile_records[TILE_RECORD_FLOATS];
 
-#define RECORD_SOURCE tile_records
+// Records are copied as whole vec4s, so they may start this far into the first.
+uint record_skew();
+
+#define RECORD_AT(index) tile_records[(index) + record_skew()]
 #include "field/records.glsl"
 
-const uint N_FETCHES = (TILE * N_COLUMNS + WORKGROUP_SIZE - 1) / WORKGROUP_SIZE;
-float fetched[N_FETCHES];
+// Not readonly: that would let the compiler put the loads off until their use, past the barriers.
+layout(binding = 0) buffer RecordQuads { vec4 records_as_quads[]; };
 
-void fetch_records(uint first_row) {
-    [[unroll]] for (uint i = 0; i < N_FETCHES; i++) {
-        uint index = first_row * N_COLUMNS + i * WORKGROUP_SIZE + gl_LocalInvocationIndex;
-        fetched[i] = 0;
-        if (index < n_records * N_COLUMNS) fetched[i] = records[first_record * N_COLUMNS + index];
-    }
+const uint N_QUADS = TILE * N_COLUMNS / 4 + (N_COLUMNS % 4 == 0 ? 0 : 1);
+const uint N_FETCHES = (N_QUADS + WORKGROUP_SIZE - 1) / WORKGROUP_SIZE;
+vec4 fetched[N_FETCHES];
+
+uint record_skew() {
+    return first_record * N_COLUMNS % 4;
 }
 
-void advance_records(uint first_row) {
+void fetch_records(uint first_row) {
+    uint first = (first_record + first_row) * N_COLUMNS / 4 + gl_LocalInvocationIndex;
+    uint last = ((first_record + n_records) * N_COLUMNS - 1) / 4;
+    [[unroll]] for (uint i = 0; i < N_FETCHES; i++) fetched[i] = records_as_quads[min(first + i * WORKGROUP_SIZE, last)];
+}
+
+void fetch_next_records(uint first_row) {
+    fetch_records(first_row + gl_NumWorkGroups.x * TILE);
+}
+
+void store_fetched_records(uint first_row) {
+    uint self = gl_LocalInvocationIndex;
     [[unroll]] for (uint i = 0; i < N_FETCHES; i++) {
-        uint index = i * WORKGROUP_SIZE + gl_LocalInvocationIndex;
-        if ((i + 1) * WORKGROUP_SIZE <= TILE * N_COLUMNS || index < TILE * N_COLUMNS) tile_records[index] = fetched[i];
+        uint quad = i * WORKGROUP_SIZE + self;
+        if ((i + 1) * WORKGROUP_SIZE > N_QUADS && quad >= N_QUADS) continue;
+        [[unroll]] for (uint j = 0; j < 4; j++) tile_records[4 * quad + j] = fetched[i][j];
     }
     barrier();
-    fetch_records(first_row + gl_NumWorkGroups.x * TILE);
+    if (first_row + TILE <= n_records) return;
+    for (uint i = (n_records - first_row) * N_COLUMNS + self; i < TILE * N_COLUMNS; i += WORKGROUP_SIZE) RECORD_AT(i) = 0;
+    barrier();
 }
 
 #endif
