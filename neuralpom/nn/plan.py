@@ -7,6 +7,7 @@ from typing import Self
 from neuralpom.config import TrainConfig
 
 WEIGHT_LIMIT = 8.0
+_WARM_UP_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Plan:
     """The width of the uniform noise on quantised latents, in levels."""
     freezing: tuple[float, float] | None = None
     """The shares of the run at which the first and the last quantised latents are frozen."""
+    decay_share: float | None = None
+    """Hold the rates, after a short warm-up, and lower them linearly over this last share."""
 
     def overridden_by(self, config: TrainConfig) -> Self:
         """This plan, with what the user set under `[train]`."""
@@ -33,7 +36,10 @@ class Plan:
         return replace(self, **{name: it for name, it in given.items() if it is not None})
 
     def rate_factor(self, step: int) -> float:
-        """Cosine decay, from 1 at step 0."""
+        """Without a `decay_share`, cosine decay from 1 at step 0."""
+        if self.decay_share:
+            warm_up = (step + 1) / min(_WARM_UP_STEPS, self.steps / 10)
+            return min(warm_up, 1, (1 - step / self.steps) / self.decay_share)
         return (1 + math.cos(math.pi * step / self.steps)) / 2
 
     def frozen_share(self, step: int) -> float:

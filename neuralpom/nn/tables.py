@@ -1,4 +1,4 @@
-"""A field as the includes under shaders/field/ read it: a few constants and three tables."""
+"""A field as the includes under shaders/field/ read it: a few constants and four tables."""
 
 import struct
 from typing import get_args
@@ -37,6 +37,10 @@ def field_tables(field: Field) -> dict[str, NDArray[np.uint8]]:
         ],
         "channels": _channel_rows(field),
         "outputs": _output_rows(field),
+        "grid_spans": [
+            struct.pack("If", end // 4, grid.level_step)
+            for grid, end in zip(field.grids, latent_starts(field)[1:], strict=True)
+        ],
     }
     return {
         name: np.frombuffer(b"".join(table) or bytes(32), np.uint8) for name, table in rows.items()

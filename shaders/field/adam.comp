@@ -47,6 +47,18 @@ layout(binding = 8) restrict buffer SecondMoments { vec4 latent_second_moments[]
 layout(binding = 9) restrict readonly buffer Tallies { vec2 tallies[]; };
 layout(binding = 10) restrict writeonly buffer Reports { vec2 reports[]; };
 
+struct GridSpan {
+    uint end_quad;
+    float level_step;
+};
+layout(binding = 11) restrict readonly buffer GridSpans { GridSpan grid_spans[]; };
+
+float level_step_of(uint quad) {
+    uint grid = 0;
+    while (quad >= grid_spans[grid].end_quad) grid++;
+    return grid_spans[grid].level_step;
+}
+
 void adam(inout float value, inout vec2 moments, float gradient_sum, float rate, float l2, float limit) {
     float gradient = gradient_sum * gradient_factor + l2 * value;
     moments = vec2(beta1, beta2) * moments + vec2(1 - beta1, (1 - beta2) * gradient) * gradient;
@@ -103,10 +115,11 @@ void update_latents(uint quad) {
     bool touched = gradients != vec4(0);
     if (SKIP_UNTOUCHED && !touched) return;
     vec4 values = latents[quad];
+    float level_step = QUANTIZED && frozen_share > 0 ? level_step_of(quad) : 1;
     vec4 first = latent_first_moments[quad], second = latent_second_moments[quad];
     [[unroll]] for (uint i = 0; i < 4; i++) {
         if (SKIP_UNTOUCHED && gradients[i] == 0) continue;
-        if (QUANTIZED && is_frozen(4 * quad + i, frozen_share)) continue;
+        if (QUANTIZED && is_frozen(values[i], level_step, frozen_share)) continue;
         vec2 moments = vec2(first[i], second[i]);
         adam(values[i], moments, gradients[i], latent_rate, latent_l2, latent_limit);
         first[i] = moments.x;
