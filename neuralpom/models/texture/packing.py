@@ -40,7 +40,7 @@ def is_packed(path: Path) -> bool:
 
 def packed_size(texture: Texture) -> int:
     """The whole file's bytes, which training does not change."""
-    return _HEADER.size + _padded(len(_description(texture))) + sum(_section_sizes(texture))
+    return _HEADER.size + _padded(len(_description(texture))) + sum(section_sizes(texture))
 
 
 def as_stored(field: Field, parameters: Parameters) -> Parameters:
@@ -124,7 +124,7 @@ def _unpack(path: Path, content: bytes) -> Model:
     described = content[_HEADER.size : _HEADER.size + n_described]
     text = zlib.decompressobj().decompress(described, _MAX_DESCRIPTION_BYTES)
     texture = Texture.model_validate_json(text)
-    start, sizes = _HEADER.size + _padded(n_described), _section_sizes(texture)
+    start, sizes = _HEADER.size + _padded(n_described), section_sizes(texture)
     if start + sum(sizes) != n_bytes:
         raise ValueError("its size does not match its description")
 
@@ -151,7 +151,7 @@ def _network_shapes(field: Field) -> dict[str, tuple[int, ...]]:
     return {name: shape for name, shape in field.shapes.items() if not name.startswith("grid")}
 
 
-def _section_sizes(texture: Texture) -> list[int]:
+def section_sizes(texture: Texture) -> list[int]:
     """The network's bytes, then each grid's."""
     n_halves = sum(map(math.prod, _network_shapes(texture.field()).values()))
     grid_bits = [grid.width * grid.height * cell_bits(grid) for grid in texture.grids]

@@ -76,6 +76,13 @@ def bits_per_pixel(texture: Texture) -> float:
     return 8 * packed_size(texture) / (texture.width * texture.height)
 
 
+def level_zero_psnr(model: Model, device: Device, material: Material) -> float:
+    decoder = Decoder(model, device)
+    expected = [it.pixels for it in find_sources(decoder.texture, material)]
+    actual = [it.pixels for it in decoder.images()]
+    return overall_psnr(decoder.texture, squared_errors(decoder.texture, expected, actual))
+
+
 def measure(model: Model, device: Device, material: Material) -> Figures:
     decoder = Decoder(model, device)
     texture = decoder.texture

@@ -20,7 +20,9 @@ from neuralpom.nn.field import Field
 from neuralpom.nn.loop import Feed
 from neuralpom.nn.plan import Plan
 
-BLOCK_SIDE = 2
+# Large blocks touch few latents, and give each its whole gradient. Small ones mix better.
+_SPARSE_BLOCK_SIDE, _DENSE_BLOCK_SIDE = 8, 2
+_LEAST_LEVEL_SHARE = 128
 _WORKGROUP_SIZE = 128
 
 
@@ -39,11 +41,15 @@ def source_levels(device: Device, texture: Texture, image: SourceImage) -> list[
 
 
 def bind_records(
-    device: Device, texture: Texture, name: str, **resources: Buffer | gpu.Texture
+    device: Device,
+    texture: Texture,
+    name: str,
+    block_side: int = 1,
+    **resources: Buffer | gpu.Texture,
 ) -> BoundKernel:
     """One of the kernels that write this texture's records."""
     rows = []
-    sizes, first_blocks = texture.level_sizes, _first_blocks(texture)
+    sizes, first_blocks = texture.level_sizes, _first_blocks(texture, block_side)
     for level, size, first_block in zip(texture.levels, sizes, first_blocks, strict=False):
         periods = [*texture.periods, *[1] * MAX_PERIODS][:MAX_PERIODS]
         readings = np.zeros((MAX_GRIDS, 2, 2), np.float32)
@@ -55,7 +61,7 @@ def bind_records(
         N_COLUMNS=texture.field().n_columns,
         N_GRIDS=len(texture.grids),
         N_PERIODS=len(texture.periods),
-        BLOCK_SIDE=BLOCK_SIDE,
+        BLOCK_SIDE=block_side,
     ).bind(levels=device.upload(np.frombuffer(b"".join(rows), np.uint8)), **resources)
 
 
@@ -97,11 +103,12 @@ class Targets:
     def source(self, texture: Texture) -> Source:
         def start(device: Device, field: Field, plan: Plan, seed: int) -> Feed:
             batch = Batch(device.buffer(4 * field.n_columns * plan.batch_size), 0, plan.batch_size)
+            side = _SPARSE_BLOCK_SIDE if plan.skip_untouched else _DENSE_BLOCK_SIDE
             bound = bind_records(
-                device, texture, "texel_samples", records=batch.records, **self._resources
+                device, texture, "texel_samples", side, records=batch.records, **self._resources
             )
-            n_blocks = _first_blocks(texture)[-1]
-            run_length = math.ceil(n_blocks / math.ceil(plan.batch_size / BLOCK_SIDE**2))
+            n_blocks = _first_blocks(texture, side)[-1]
+            run_length = math.ceil(n_blocks / math.ceil(plan.batch_size / side**2))
 
             def feed(commands: Commands, step: int) -> Batch:
                 n_passes, step_in_pass = divmod(step, run_length)
@@ -129,7 +136,7 @@ def _across_range(plane: Pixels, image: StoredMap, low: float, high: float) -> P
     return (values.clip(0, 1, out=values) * 65535 + 0.5).astype(np.uint16)
 
 
-def _first_blocks(texture: Texture) -> list[int]:
-    """Each level's first block, and last the total."""
-    counts = (math.prod(-(-side // BLOCK_SIDE) for side in size) for size in texture.level_sizes)
-    return [0, *accumulate(counts)]
+def _first_blocks(texture: Texture, block_side: int) -> list[int]:
+    """Each level's first block, and last the total. Tiny levels repeat, or they would not count."""
+    counts = [math.prod(-(-side // block_side) for side in size) for size in texture.level_sizes]
+    return [0, *accumulate(max(count, counts[0] // _LEAST_LEVEL_SHARE) for count in counts)]
