@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from neuralpom.api.models import DeviceChoice, ModelSource, open_model
-from neuralpom.data.images import Pixels, write_image
-from neuralpom.data.material_folder import list_images
+from neuralpom.data.images import IMAGE_SUFFIXES, Pixels, write_image
 from neuralpom.errors import InputError
 from neuralpom.files import prepare_folder, write_bytes
 from neuralpom.gpu import open_device
@@ -60,8 +59,9 @@ def _file_name(image: StoredMap) -> str:
 def _refuse_to_replace(folder: Path, names: list[str]) -> None:
     """A rock.png beside a rock.jpg would take its place in the material, so stems count."""
     stems, known = {Path(name).stem.lower() for name in names}, _read_ledger(folder)
-    for path in list_images(folder) if folder.is_dir() else ():
-        if path.stem.lower() in stems and _digest(path) not in known:
+    for path in sorted(folder.glob("*")):
+        is_rival = path.stem.lower() in stems and path.suffix.lower() in IMAGE_SUFFIXES
+        if is_rival and not (path.is_file() and _digest(path) in known):
             raise InputError(
                 f"{path}: is not from an earlier decode, so it may be a source map.\n"
                 "Choose another folder with -o, or move this file away."

@@ -15,7 +15,7 @@ Preset = Literal["fast", "default", "best"]
 
 _EFFORT: dict[Preset, float] = {"fast": 0.25, "default": 1, "best": 5}
 _REFERENCE_TEXELS, _REFERENCE_STEPS, _REFERENCE_BATCH = 2**20, 48_000, 2**16
-_CPU_SAMPLES, _CPU_STEPS = 24_000_000, 2000
+_CPU_SAMPLES, _CPU_STEPS = 12_000_000, 2000
 _TARGET_BYTES = 32  # For a texel, at most.
 
 

@@ -22,7 +22,7 @@ from neuralpom.models.texture.description import (
 from neuralpom.models.texture.packing import packed_size, section_sizes
 from neuralpom.nn.field import Activation, Grid, Norm
 
-_BITS_PER_LATENT = 2.2
+_BITS_PER_LATENT = 1.85
 _DESCRIPTION_SLACK = 16  # Bytes by which other numbers of levels may lengthen the description.
 
 
@@ -148,6 +148,10 @@ def propose_layouts(brief: Brief, bits_per_pixel: float, count: int = 1) -> list
     return [arrange(brief, tuple(grids), brief.hidden or (16, 16))]
 
 
+def bits_per_latent(texture: Texture) -> float:
+    return 8 * _grid_bytes(texture) / sum(grid.n_latents for grid in texture.grids)
+
+
 def _shared_reading(cells: Cells, level: int) -> Reading:
     """Where a level's texels lie: at the centres of level 0's, so never on a cell's edge."""
     first = ((2**level - 1) // 2 + 0.5 + cells.shift) / cells.spacing
@@ -198,8 +202,7 @@ def _overhead(texture: Texture) -> int:
 
 def _strain(texture: Texture) -> float:
     """How far the latents' bits lie from what usually does best."""
-    n_bits = 8 * _grid_bytes(texture)
-    n_values = texture.width * texture.height * texture.n_outputs
-    # More latents than the texels have values are wasted.
-    wanted = min(max(_BITS_PER_LATENT, n_bits / (0.6 * n_values)), 5)
-    return abs(math.log(n_bits / sum(grid.n_latents for grid in texture.grids) / wanted))
+    bits_per_value = 8 * _grid_bytes(texture) / (texture.n_texels * texture.n_outputs)
+    # Latents beyond about 0.6 for each of the texels' values are wasted.
+    wanted = min(max(_BITS_PER_LATENT, bits_per_value / 0.6), 5)
+    return abs(math.log(bits_per_latent(texture) / wanted))

@@ -11,6 +11,8 @@ from neuralpom.models.texture.quality import find_sources, to_shades
 
 ERROR_GAIN = 8
 _GAP = 4
+# The channels shown as red, green and blue, by a map's count. Alpha gets a grey row of its own.
+_ROWS = {1: [[0] * 3], 2: [[0] * 3, [1] * 3], 3: [[0, 1, 2]], 4: [[0, 1, 2], [3] * 3]}
 
 
 def comparison_picture(
@@ -29,10 +31,7 @@ def comparison_picture(
         y, x = (np.arange(n) * had // n for n, had in zip(sides, result.pixels.shape, strict=False))
         before, after = (to_shades(it.pixels[np.ix_(y, x)], stored) for it in (source, result))
         panels = np.stack([before, after, ERROR_GAIN * np.abs(after - before)])
-        # An alpha channel gets a grey row of its own.
-        for shown in {1: [[0] * 3], 2: [[0] * 3, [1] * 3], 3: [[0, 1, 2]], 4: [[0, 1, 2], [3] * 3]}[
-            len(stored.channels)
-        ]:
+        for shown in _ROWS[len(stored.channels)]:
             spaced = np.pad(panels[..., shown], [(0, 0), (0, _GAP), (0, _GAP), (0, 0)])
             rows.append((np.hstack(list(spaced)).clip(0, 1) * 255 + 0.5).astype(np.uint8))
     return np.vstack(rows)[:-_GAP, :-_GAP]

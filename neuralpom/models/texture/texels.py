@@ -1,4 +1,4 @@
-"""Texels as the field's records: the host's side of shaders/texture/texel_*.glsl."""
+"""Texels as the field's records: the host's side of shaders/texture/."""
 
 import math
 import struct

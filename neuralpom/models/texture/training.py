@@ -13,7 +13,7 @@ from neuralpom.models.model import Model
 from neuralpom.models.texture import quality
 from neuralpom.models.texture.budget import Preset, fitting, hidden_for, make_plan
 from neuralpom.models.texture.description import FIELD, Hidden, Texture, describe
-from neuralpom.models.texture.layout import Brief, propose_layouts
+from neuralpom.models.texture.layout import Brief, bits_per_latent, propose_layouts
 from neuralpom.models.texture.maps import describe_maps
 from neuralpom.models.texture.packing import as_stored, packed_size, texture_model
 from neuralpom.models.texture.sizing import search_bits
@@ -25,6 +25,8 @@ DEFAULT_BITS, MOST_BITS = 5.0, 20.0
 
 _N_LAYOUTS = {"fast": 1, "default": 3, "best": 4}
 _LAYOUT_TRIAL_SHARE, _FEWEST_TRIAL_STEPS = 1 / 40, 500
+# Decibels for each bit of a latent: choosing among coarse roundings takes more than a short run.
+_TRIAL_FLATTERY = 0.2
 _SIZE_TRIAL_SHARE = 1 / 8
 _SIZE_TRIAL_HANDICAP = 0.7  # Decibels that a full run typically gains on a trial.
 _N_TRIALS, _N_FULL_ATTEMPTS = 4, 4
@@ -57,7 +59,7 @@ def train(job: Job) -> Model:
     if cap and quality.bits_per_pixel(texture) > cap:
         log.warning(
             f"At {texture.width} x {texture.height}, {cap:g} bits per pixel leave no room for the "
-            "file's header and network, so only the grids keep to that. The whole file takes "
+            "file's header and network. The file passes that cap, and takes "
             f"{packed_size(texture):,} bytes."
         )
     return model
@@ -82,7 +84,11 @@ class Compressor:
 
         def choose() -> int:
             trial = _shortened(plan, _LAYOUT_TRIAL_SHARE)
-            scores = [self.psnr(self._fit("layout trial", it, trial)) for it in layouts]
+            scores = [
+                self.psnr(self._fit("layout trial", it, trial))
+                - _TRIAL_FLATTERY * bits_per_latent(it)
+                for it in layouts
+            ]
             return scores.index(max(scores))
 
         worth_trying = len(layouts) > 1 and plan.steps * _LAYOUT_TRIAL_SHARE >= _FEWEST_TRIAL_STEPS
