@@ -13,7 +13,7 @@ from neuralpom.config import DataConfig
 from neuralpom.data.images import read_image, to_unit, write_image
 from neuralpom.data.material import load_material
 from neuralpom.errors import InputError
-from neuralpom.models.texture import decoded_material
+from neuralpom.models.texture import decoded_material, training
 from neuralpom.models.texture.description import describe
 from neuralpom.models.texture.packing import pack
 
@@ -217,3 +217,33 @@ def test_a_target_out_of_reach_keeps_the_best_and_says_so(material, tmp_path, ca
 
     assert "target_psnr = 90 is out of reach" in caplog.text
     assert 18 < figures["bits_per_pixel"] <= 20
+
+
+def test_the_layout_that_wins_its_trial_gets_the_full_run(material, tmp_path, monkeypatch):
+    tried = []
+
+    def second_is_best(self, model):
+        tried.append(describe(model).grids)
+        return 50 if len(tried) == 2 else 20
+
+    monkeypatch.setattr(training, "_FEWEST_TRIAL_STEPS", 1)
+    monkeypatch.setattr(training.Compressor, "psnr", second_is_best)
+    run = compress(material, tmp_path, steps=40, mips=True)
+
+    assert len(set(tried)) == 3
+    assert describe(run.model).grids == tried[1]
+    assert run.figures["samples"] == (3 + 40) * 1024
+
+
+@pytest.mark.parametrize("size", [(1, 300), (3, 2)])
+def test_sixteen_channels_of_a_thin_material_round_trip(tmp_path, size):
+    rng = np.random.default_rng(0)
+    counts = {"color": 4, "normal": 3, "emission": 3, "specular": 3, "arm": 3}
+    maps = {f"a_{it}.png": rng.integers(0, 255, (*size, n), np.uint8) for it, n in counts.items()}
+    model = compress(write_maps(tmp_path / "a", maps), tmp_path / "run", steps=5, mips=True).model
+
+    reference = PackedTexture(pack(model))
+    for level in (0, max(size).bit_length() - 1):
+        for stem, result in decode_arrays(model, level).items():
+            assert np.abs(reference.level(level)[stem] * 255 - result).max() <= 1
+    assert describe(model).n_outputs == 16

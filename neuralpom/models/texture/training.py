@@ -29,7 +29,7 @@ _LAYOUT_TRIAL_SHARE, _FEWEST_TRIAL_STEPS = 1 / 40, 500
 _TRIAL_FLATTERY = 0.2
 _SIZE_TRIAL_SHARE = 1 / 8
 _SIZE_TRIAL_HANDICAP = 0.7  # Decibels that a full run typically gains on a trial.
-_N_TRIALS, _N_FULL_ATTEMPTS = 4, 4
+_N_TRIALS, _N_FULL_ATTEMPTS = 4, 8
 
 log = logging.getLogger("neuralpom")
 
