@@ -88,13 +88,15 @@ class KernelBench:
         )
         before, *timed = submissions[len(submissions) // 2 - 1 :]
         step_seconds = statistics.median(seconds / n_steps for n_steps, seconds, _ in timed)
+        busy = sum(seconds for _, seconds, _ in timed) / (timed[-1][2] - before[2])
         return shape.label | {
             "skip_untouched": shape.skip_untouched,
             "batch_size": batch_size,
             "step_microseconds": 1e6 * step_seconds,
             "million_samples_per_second": batch_size / step_seconds / 1e6,
             "tflops": 6 * _multiply_adds(shape.field) * batch_size / step_seconds / 1e12,
-            "gpu_busy": sum(seconds for _, seconds, _ in timed) / (timed[-1][2] - before[2]),
+            # A CPU driver holds up the host, whose clock then says nothing.
+            "gpu_busy": None if self.device.adapter.kind == "cpu" else busy,
         }
 
     def inference(self, shape: Shape) -> Row:

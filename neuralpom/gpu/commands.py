@@ -79,7 +79,7 @@ class Commands:
             self.handle, compute, kernel.layout, 0, 1, bound.sets, 0, vk.ffi.NULL
         )
         if names := kernel.interface.push_names:
-            data = kernel.interface.push_layout.pack(*[push[name] for name in names])
+            data = kernel.interface.push_layout.pack(*map(push.__getitem__, names))
             stage = vk.VK_SHADER_STAGE_COMPUTE_BIT
             lib.vkCmdPushConstants(self.handle, kernel.layout, stage, 0, len(data), data)
         x, y, z, *_ = (groups, 1, 1) if isinstance(groups, int) else (*groups, 1, 1)

@@ -52,7 +52,7 @@ void store_propagated(uint layer, uint turn) {
     uint offset = result_cell(describe(layer, BACKWARD), turn);
     Block gradient = Block(results[turn]);
     if (layer > 0) {
-        Block x = SLOPE_NEEDS_INPUT ? activation_inputs[layer - 1][turn] : load_block(offset, STRIDE);
+        Block x = SLOPE_NEEDS_INPUT ? activation_inputs[layer][turn] : load_block(offset, STRIDE);
         gradient = through_activation(gradient, x);
     }
     store_block(gradient, offset, STRIDE);

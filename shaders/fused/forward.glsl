@@ -8,8 +8,8 @@
 
 Sums held_biases[N_LAYERS];
 Output held_output;
-// Kept for the backward pass only if SLOPE_NEEDS_INPUT.
-Block activation_inputs[N_HIDDEN][MAX_ROWS];
+// By level. Kept for the backward pass only if SLOPE_NEEDS_INPUT.
+Block activation_inputs[N_LAYERS + 1][MAX_ROWS];
 
 Sums fetch_biases(uint layer) {
     return load_biases(first_bias(layer) + describe(layer, FORWARD).share.column * N);
@@ -40,7 +40,7 @@ void store_activations(uint layer, uint turn) {
     Product product = describe(layer, FORWARD);
     Block block = Block(results[turn]);
     if (layer < N_HIDDEN) {
-        if (TRAINING && SLOPE_NEEDS_INPUT) activation_inputs[layer][turn] = block;
+        if (TRAINING && SLOPE_NEEDS_INPUT) activation_inputs[layer + 1][turn] = block;
         block = activate(block);
     }
     if (owns(product.share, turn)) store_block(block, result_cell(product, turn), STRIDE);

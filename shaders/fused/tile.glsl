@@ -22,13 +22,14 @@ layout(push_constant) uniform Batch {
 
 const uint N_LAYERS = N_HIDDEN + 1;
 
-// Written out, for the reason in field/unroll.glsl.
+// Written out, for the reason in field/unroll.glsl. Even a call that is never made keeps its
+// indices in range, because SwiftShader crashes on compiling one that is not.
 #define FOR_EACH_LAYER(action) \
     action(0); \
     action(1); \
-    if (N_LAYERS > 2) action(2); \
-    if (N_LAYERS > 3) action(3); \
-    if (N_LAYERS > 4) action(4)
+    if (N_LAYERS > 2) action(min(2, N_HIDDEN)); \
+    if (N_LAYERS > 3) action(min(3, N_HIDDEN)); \
+    if (N_LAYERS > 4) action(min(4, N_HIDDEN))
 
 uint width(uint level) {
     return level == 0 ? INPUT_WIDTH : level == N_LAYERS ? OUTPUT_WIDTH : HIDDEN_WIDTH;
