@@ -64,6 +64,16 @@ def test_the_tiling_of_a_gpu_matches_float64(device, require, monkeypatch):
     check_predictions(device, field, path, 1001)
 
 
+def test_the_portable_tiling_of_a_gpu_matches_float64(device, monkeypatch):
+    """A GPU deals out the depth of the narrow products, here in three uneven slices."""
+    monkeypatch.setattr(device, "adapter", replace(device.adapter, kind="discrete"))
+    field = make_field(hidden=(52, 50), grids=[(5, 3, 7)])
+    assert choose_tiling(device.adapter, field, PORTABLE, training=True).slice_depth
+
+    check_gradients(device, field, PORTABLE, 1500)
+    check_predictions(device, field, PORTABLE, 1001)
+
+
 @given(
     hidden=st.lists(st.integers(1, 128), min_size=1, max_size=4),
     n_inputs=st.integers(1, 124),

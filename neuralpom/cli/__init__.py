@@ -3,13 +3,12 @@
 import logging
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
 from neuralpom.errors import NeuralPomError
 
-# Each module's function of the same name, in the order of `--help`.
+# Each command's module and function, in the order of `--help`.
 _COMMANDS = {
     "train": "training.train",
     "export": "export.export",
@@ -34,8 +33,7 @@ app = typer.Typer(
 )
 for _name, _home in _COMMANDS.items():
     _module, _function = f"neuralpom.cli.{_home}".rsplit(".", 1)
-    if find_spec(_module):
-        app.command(_name)(getattr(import_module(_module), _function))
+    app.command(_name)(getattr(import_module(_module), _function))
 
 
 def main() -> None:

@@ -32,6 +32,8 @@ class Tiling:
     hold_tables: bool = False
     written_out: bool = False
     """See shaders/field/unroll.glsl."""
+    steps_at_once: int = 1
+    slice_depth: int = 0
 
     @property
     def workgroup_size(self) -> int:
@@ -86,6 +88,8 @@ class Tiling:
             "MAX_ROWS": self.max_rows,
             "MAX_GRADIENT_ROWS": max(self.gradient_rows, default=1),
             "RESIDENT_PRODUCTS": self.resident_products,
+            "STEPS_AT_ONCE": self.steps_at_once,
+            "SLICE_DEPTH": self.slice_depth,
             "HOLD_TABLES": self.hold_tables,
         }
 
@@ -129,6 +133,8 @@ def choose_tiling(
     n_units = min(n_units, adapter.max_invocations // path.unit_size)
     written_out = adapter.is_nvidia and path.shape == (16, 16, 16)
     tiling = Tiling(path, widths, field.n_columns, training, n_units, 0, written_out=written_out)
+    if on_gpu:
+        tiling = replace(tiling, steps_at_once=2, slice_depth=0 if path.is_matrix else 4)
 
     larger = (64, 48) if path.is_matrix and on_gpu and (training or is_wide) else ()
     for side_by_side in range(max(1, _HEAVY_INVOCATIONS // tiling.workgroup_size), 0, -1):

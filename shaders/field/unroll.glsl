@@ -27,12 +27,4 @@
         UP_TO_4(offset, min(count - base, 4), uint index = base + offset; body) \
     }
 
-// Along a product's depth. In fp32, unrolling it overflows the instruction cache, and a CPU driver
-// takes minutes to compile unrolled matrices. Adding an index that is always 0 hides the count.
-#ifdef WRITTEN_OUT
-#define ALONG_DEPTH(k, count) [[unroll]] for (uint k = 0; k < count; k++)
-#else
-#define ALONG_DEPTH(k, count) for (uint k = 0; k < count + gl_WorkGroupID.z; k++)
-#endif
-
 #endif

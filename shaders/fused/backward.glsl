@@ -62,7 +62,7 @@ void propagate(uint layer) {
     Product product = describe(layer, BACKWARD);
     multiply(layer, BACKWARD, Sums(0));
     barrier();  // Every unit has now read this level for its weight gradients.
-    if (!product.share.works) return;
+    if (!join_slices(product)) return;
     FOR_EACH_TURN(turn, product, if (owns(product.share, turn)) store_propagated(layer, turn))
 }
 

@@ -50,7 +50,7 @@ void forward_layer(uint layer) {
     Product product = describe(layer, FORWARD);
     multiply(layer, FORWARD, HOLD_TABLES ? held_biases[layer] : fetch_biases(layer));
     if (!TRAINING && layer > 0) barrier();  // The results replace what was read.
-    if (product.share.works) {
+    if (join_slices(product)) {
         FOR_EACH_TURN(turn, product, store_activations(layer, turn))
     }
     barrier();
