@@ -27,7 +27,7 @@ seeded = settings(max_examples=100)
 def tiny_chunks():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(record_files, "_CHUNK_BYTES", 1000)
-        patch.setattr(record_files_csv, "_CHUNK_CHARACTERS", 1000)
+        patch.setattr(record_files_csv, "_CHUNK_CELLS", 100)
         yield
 
 
@@ -104,6 +104,26 @@ def test_csv_as_people_save_it(tmp_path, text, names):
     assert column_names(path) == names
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,x,note,y\nA1,0.5,dry,3\nB.2,-1,wet,4.5\n",
+        'Plots;;;\n\nid;x;note;y\n;m;;m\nA1;0,5;"a; b";3\n;-1;No. 7;4,5\n;;;\n',
+        ',id,x,note,y\n0,2024-01-02,"0,5","two\nlines, 1,5",3\n# a remark\n1,2024-01-03,-1,,"4,5"',
+    ],
+)
+def test_columns_of_text_read_as_nan_in_their_place(tmp_path, text):
+    path = tmp_path / "r.csv"
+    path.write_text(text)
+
+    records = open_records(path, None)
+
+    np.testing.assert_array_equal(records, [[np.nan, 0.5, np.nan, 3], [np.nan, -1, np.nan, 4.5]])
+    assert column_names(path) == ("id", "x", "note", "y")
+    with pytest.raises(InputError, match="column 'note' holds text"):
+        check_finite(records, path, [1, 2])
+
+
 def test_named_pom_columns_may_come_in_any_order(tmp_path):
     path, header = tmp_path / "r.csv", ",".join(reversed(POM_COLUMN_NAMES)).upper()
     np.savetxt(path, RECORDS[:, 21::-1], delimiter=",", header=header, comments="")
@@ -143,6 +163,9 @@ def test_the_numbered_header_of_pandas_is_no_record(tmp_path):
         ("r.csv", b'a,b\n"1,234",2\n"5,678",3\n', None, "thousands"),
         ("r.csv", b"#DIV/0!,2,3\n4,5,6\n", None, "line 1, cell 1: '#DIV/0!'"),
         ("r.csv", b"1,2\n#N/A,5\n", None, "line 2, cell 1: '#N/A'"),
+        ("r.csv", b'id,a\n"x\ny",1\nz,2\nw,?\n', None, r"line 5, cell 2: '\?'"),
+        ("r.csv", b"id,a\nx,1\ny,2\nTotal,3\n", None, "line 4, cell 1: 'Total'"),
+        ("r.csv", b'a,id\n1,x\n2,"y\n3,z\n', None, "open quote"),
         ("r.csv", b"0,5;1.234\n", None, "both commas and points"),
         ("r.csv", "1,2\n".encode("utf-16"), None, "UTF-16"),
     ],
@@ -212,3 +235,14 @@ def test_the_fingerprint_follows_values_and_shape():
 
     assert len({records_fingerprint(records) for records in variants}) == 4
     assert records_fingerprint(RECORDS.copy()) == records_fingerprint(RECORDS)
+
+
+def test_the_fingerprint_sees_one_edit_anywhere_in_a_large_file(monkeypatch):
+    monkeypatch.setattr(record_files, "_CHUNK_BYTES", 2**21)
+    records = np.zeros((750_000, 24), np.float32)
+    fingerprints = {records_fingerprint(records)}
+    for row in (500, 375_400, 749_999):
+        records[row, 5] = 1
+        fingerprints.add(records_fingerprint(records))
+
+    assert len(fingerprints) == 4

@@ -96,6 +96,18 @@ def test_predict_finds_inputs_by_name(houses, tmp_path):
         neuralpom.predict(run.path, write_csv(tmp_path / "b.csv", **renamed))
 
 
+def test_labels_are_left_out_and_amounts_are_not(tmp_path, caplog):
+    table = tmp_path / "a.csv"
+    table.write_text("id,x,y\n" + "".join(f"lot {x},{x},{2 * x}\n" for x in range(40)))
+    run = fit(table, steps=1)
+    assert run.model.details["named_inputs"] == {"x": 1}
+    assert "'id' holds text" in caplog.text
+    assert np.isfinite(neuralpom.predict(run.path, table)["y"]).all()
+    table.write_text(table.read_text().replace("lot ", "$"))
+    with pytest.raises(InputError, match=r"'id' holds text, such as '\$0'"):
+        fit(table)
+
+
 def test_a_grid_learns_what_the_mlp_cannot(tmp_path):
     u, v = np.random.default_rng(0).uniform(-2, 2, (2, 8000))
     np.save(tmp_path / "a.npy", np.c_[u, v, np.sin(8 * np.pi * u) * np.cos(6 * np.pi * v)])

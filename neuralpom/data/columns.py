@@ -1,5 +1,6 @@
 """The columns of any table: finding them by number or name, and measuring them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,8 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralpom.config import suggest
-from neuralpom.data.record_files import Records, column_names, iter_chunks
+from neuralpom.data.record_files import (
+    Records,
+    check_finite,
+    column_names,
+    iter_chunks,
+    text_columns,
+)
 from neuralpom.errors import InputError
+
+_AMOUNT = re.compile(r"\W*(?:[A-Z]{3} )?\d[\d.,'\u2019\s]*(?:\D{1,8}|\s\D{1,7}[23])?")
 
 
 class Statistics(NamedTuple):
@@ -61,6 +70,16 @@ def find_column(path: Path, header: Sequence[str], n_columns: int, column: int |
     return found[0]
 
 
+def label_columns(path: Path, header: Sequence[str]) -> list[int]:
+    """The columns of ids, labels or dates. Those of amounts, like "$5" or "2 kg", are not."""
+    examples = text_columns(path)
+    return [
+        column
+        for column, name in enumerate(header)
+        if name in examples and not _AMOUNT.fullmatch(examples[name])
+    ]
+
+
 def arrange(path: Path, records: Records, places: Mapping[str, int]) -> Records:
     """The file's `records` with each named column at its place, if the file has a header."""
     if not places or not (header := column_names(path)):
@@ -68,6 +87,7 @@ def arrange(path: Path, records: Records, places: Mapping[str, int]) -> Records:
     found = [find_column(path, header, records.shape[1], name) for name in places]
     if found == list(places.values()):
         return records
+    check_finite(records, path, found)  # While its message can name the columns of the file.
     order = np.full(max(places.values()) + 1, found[0])
     order[list(places.values())] = found
     return records.take(order, axis=1)

@@ -20,6 +20,10 @@ class Table:
         self.records = records
         self.held_out = held_out_rows(len(records), validation_share)
 
+    @cached_property
+    def fingerprint(self) -> str:
+        return records_fingerprint(self.records)
+
     @property
     def source(self) -> Source:
         return shuffled(self.records, self.held_out)
@@ -67,4 +71,4 @@ class Dataset:
         """Of the material, or of the table once it has been opened."""
         if self._table is None:
             return self.material.fingerprint
-        return records_fingerprint(self._table.records)
+        return self._table.fingerprint

@@ -4,6 +4,8 @@ import hashlib
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +29,7 @@ Records = NDArray[np.float32]
 
 _STORED = np.dtype("<f4")
 _CHUNK_BYTES = 2**22
-_FINGERPRINT_RUNS = 1024
-_FINGERPRINT_RUN_BYTES = 2**15
+_N_HASHED_AT_ONCE = 16
 
 
 def open_records(path: Path, n_columns: int | None) -> Records:
@@ -57,11 +58,16 @@ def column_names(path: Path) -> tuple[str, ...] | None:
     return record_files_csv.find_layout(path).names if path.suffix.lower() == ".csv" else None
 
 
+def text_columns(path: Path) -> dict[str, str]:
+    """The name and one cell of each column of text, which `open_records` reads as NaN."""
+    text = record_files_csv.find_layout(path).text if path.suffix.lower() == ".csv" else None
+    return text.examples if text else {}
+
+
 def iter_chunks(records: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Consecutive runs of rows that fit the CPU's cache. Resident memory stays flat."""
-    n_rows = max(1, _CHUNK_BYTES // (records.shape[1] * records.itemsize))
-    for start in range(0, len(records), n_rows):
-        yield records[start : start + n_rows]
+    for chunk in _chunks(records):
+        yield chunk
         release_pages(records)
 
 
@@ -83,6 +89,8 @@ def check_finite(records: Records, path: Path, columns: Sequence[int] | slice) -
         fine = np.isfinite(chunk)
         if not fine.all() and not (fine := fine | ignored).all():
             row, column = divmod(int(fine.argmin()), records.shape[1])
+            if start + row == 0:
+                _refuse_text(path, column)
             raise InputError(
                 f"{path}: record {start + row}, column {column} (both counted from 0) is "
                 f"{chunk[row, column]}, but must be a finite float32.\n"
@@ -92,14 +100,13 @@ def check_finite(records: Records, path: Path, columns: Sequence[int] | slice) -
 
 
 def records_fingerprint(records: Records) -> str:
-    """A hash of the shape and values: all of them up to 32 MiB, then 32 MiB spread evenly."""
-    n_records, n_columns = records.shape
-    n_rows = -(-_FINGERPRINT_RUN_BYTES // (n_columns * records.itemsize))
-    stride = max(n_rows, n_records // _FINGERPRINT_RUNS)
-    digest = hashlib.sha256(repr(records.shape).encode())
-    for start in (*range(0, n_records, stride), max(0, n_records - n_rows)):
-        digest.update(records[start : start + n_rows].tobytes())
-        release_pages(records)
+    """A hash of the shape and every value. Its chunks are hashed on all cores."""
+    digest, chunks = hashlib.sha256(repr(records.shape).encode()), _chunks(records)
+    with ThreadPoolExecutor() as pool:
+        while group := list(islice(chunks, _N_HASHED_AT_ONCE)):
+            for part in pool.map(lambda it: hashlib.sha256(np.ascontiguousarray(it).data), group):
+                digest.update(part.digest())
+            release_pages(records)
     return digest.hexdigest()
 
 
@@ -123,6 +130,11 @@ def write_records(path: Path, chunks: Iterable[Records], n_records: int) -> None
             raise RunError(f"{path}: got {n_written} of {n_records} records, and was not written.")
 
 
+def _chunks(records: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    n_rows = max(1, _CHUNK_BYTES // (records.shape[1] * records.itemsize))
+    return (records[start : start + n_rows] for start in range(0, len(records), n_rows))
+
+
 def _check_suffix(path: Path) -> str:
     if path.suffix.lower() not in RECORD_SUFFIXES:
         raise InputError(f"{path}: is not a record file's name.\nEnd it in .bin, .npy or .csv.")
@@ -137,6 +149,16 @@ def _check_width(path: Path, found: int, wanted: int | None) -> None:
             f"{' or '.join(map(str, allowed))}.\n"
             "Give one record a row, laid out as in docs/records.md. To fit any other table, "
             'set model.kind = "regression".'
+        )
+
+
+def _refuse_text(path: Path, column: int) -> None:
+    name = dict(enumerate(column_names(path) or ())).get(column, "")
+    if example := text_columns(path).get(name):
+        raise InputError(
+            f"{path}: column {name!r} holds text, such as {example[:40]!r}, but the model needs "
+            "numbers there.\nWrite plain numbers in it. A regression can also leave it out of "
+            "model.inputs and model.targets."
         )
 
 

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -11,13 +12,14 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.data.record_files_text import TextColumns, find_text_columns, is_number
 from neuralpom.errors import InputError
 
 # The comma comes late, as it is the decimal mark in files that use an earlier one.
 _DELIMITERS = (";", "\t", "|", ",", " ")
 _MAX_TITLE_LINES = 100
 _MAX_LINE_LENGTH = 2**16
-_CHUNK_CHARACTERS = 2**22
+_CHUNK_CELLS = 2**18
 # From this width on, a first row of 0, 1, 2... is the header that pandas gives to a bare array.
 _MIN_NUMBERED_HEADER = 8
 _QUOTED_COMMA = re.compile(r'"([-+]?[\d.]*),(\d[\d.eE+-]*)"')
@@ -34,14 +36,17 @@ class Layout:
     n_columns: int
     names: tuple[str, ...] | None
     has_index: bool
+    text: TextColumns | None = None
 
 
 def find_layout(path: Path) -> Layout:
     """The table starts at the first row that is mostly numbers, after any title and header."""
     with _open(path) as file:
         lines = list(islice(iter(lambda: file.readline(_MAX_LINE_LENGTH), ""), _MAX_TITLE_LINES))
-    if any("\0" in line for line in lines):
-        raise InputError(f"{path}: is UTF-16 or binary, not UTF-8 text.\nSave it as CSV UTF-8.")
+        if any("\0" in line for line in lines):
+            raise InputError(f"{path}: is UTF-16 or binary, not UTF-8 text.\nSave it as CSV UTF-8.")
+        if text := find_text_columns(lines, _DELIMITERS[:-1]):
+            lines = list(text.blank_out(lines))
     for min_numbers in (2, 1):
         for index, line in enumerate(lines):
             for delimiter in _DELIMITERS:
@@ -49,7 +54,7 @@ def find_layout(path: Path) -> Layout:
                 # Spaces also part the words of a title, such as "Run 3 2024".
                 n_needed = len(cells) if delimiter == " " else len(cells) / 2
                 if _count_numbers(cells) >= max(min_numbers, n_needed):
-                    return _layout(path, lines[:index], delimiter, len(cells))
+                    return replace(_layout(path, lines[:index], delimiter, len(cells)), text=text)
     raise InputError(
         f"{path}: holds no records: there is no row of numbers in its first {_MAX_TITLE_LINES} "
         "lines.\nWrite one record a line, with commas, semicolons or tabs between its numbers."
@@ -61,9 +66,10 @@ def read_chunks(path: Path, layout: Layout) -> Iterator[NDArray[np.float64]]:
     n_cells = layout.n_columns + layout.has_index
     delimiter = None if layout.delimiter == " " else layout.delimiter
     with _open(path) as file:
-        n_read = len(list(islice(file, layout.n_lines_before)))
+        source = layout.text.blank_out(file, strict=True) if layout.text else file
+        n_read = len(list(islice(source, layout.n_lines_before)))
         marks = _DecimalMarks(path, layout.delimiter)
-        while lines := file.readlines(_CHUNK_CHARACTERS):
+        while lines := list(islice(source, max(1, _CHUNK_CELLS // n_cells))):
             rows = [
                 marks.with_points(row, number)
                 for number, line in enumerate(lines, n_read + 1)
@@ -117,9 +123,16 @@ class _DecimalMarks:
             )
 
 
-def _open(path: Path) -> TextIO:
+@contextmanager
+def _open(path: Path) -> Iterator[TextIO]:
     # Numbers are ASCII, so a title in some other code page does no harm.
-    return path.open(encoding="utf-8-sig", errors="replace")
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        try:
+            yield file
+        except csv.Error as error:
+            raise InputError(
+                f"{path}: cannot be parsed ({error}).\nClose any open quote, and save it as CSV."
+            ) from error
 
 
 def _trim(line: str, delimiter: str) -> str:
@@ -135,17 +148,9 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell.replace(",", "."))
-    except ValueError:
-        return False
-    return cell.isascii() and "_" not in cell
-
-
 def _count_numbers(cells: list[str]) -> int:
     is_header = len(cells) >= _MIN_NUMBERED_HEADER and cells == [*map(str, range(len(cells)))]
-    return 0 if is_header else sum(map(_is_number, cells))
+    return 0 if is_header else sum(map(is_number, cells))
 
 
 def _layout(path: Path, lines_before: list[str], delimiter: str, n_cells: int) -> Layout:
@@ -188,7 +193,7 @@ def _locate_fault(
     for number, line in enumerate(lines, n_read + 1):
         cells = _cells(line, layout.delimiter)
         for column, cell in enumerate(cells, 1):
-            if not _is_number(cell):
+            if not is_number(cell):
                 return InputError(
                     f"{path}: line {number}, cell {column}: {cell[:40]!r} is not a number.\n"
                     "Write a plain number such as 1234.5 there, or remove its line or column."

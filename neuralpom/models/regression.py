@@ -1,5 +1,6 @@
 """The `regression` kind: one field from some columns of any table to others."""
 
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from pydantic import BeforeValidator, StrictInt
 from pydantic import Field as Limits
 
-from neuralpom.data.columns import Statistics, arrange, find_column, measure
+from neuralpom.data.columns import Statistics, arrange, find_column, label_columns, measure
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.record_files import Records, check_finite, column_names, iter_chunks
 from neuralpom.errors import InputError
@@ -166,8 +167,13 @@ def _assign_roles(
 
     inputs, targets, uv = find("inputs"), find("targets"), find("uv")
     if settings.inputs is None:
-        # An MLP that saw tiling coordinates would not tile.
-        inputs = sorted(set(range(n_columns)).difference(targets, uv if settings.uv_tiles else ()))
+        labels = [it for it in label_columns(path, header) if it not in targets + uv]
+        for column in labels:
+            logging.getLogger("neuralpom").warning(
+                "%s: column %r holds text, so it is not an input.", path, header[column]
+            )
+        tiling = uv if settings.uv_tiles else ()  # An MLP that saw these would not tile.
+        inputs = sorted(set(range(n_columns)).difference(targets, labels, tiling))
     if both := set(targets).intersection(inputs + uv):
         raise InputError(
             f"{path}: column {min(both)} is both a target and an input.\n"
