@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -266,13 +267,24 @@ def test_a_bad_header_is_refused_before_any_decoding(tmp_path, content, message)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".tga", ".tif", ".exr", ".bmp"])
-def test_a_half_downloaded_map_is_refused(tmp_path, suffix):
+def test_a_half_downloaded_map_is_refused(tmp_path, capfd, suffix):
     path = tmp_path / f"m_color{suffix}"
     write_image(path, make_maps("bricks", 64)["color"])
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
 
     with pytest.raises(InputError, match="cut short"):
         _ = load(tmp_path).color
+    assert not capfd.readouterr().err
+
+
+def test_a_png_damaged_anywhere_gives_one_message_or_its_pixels(tmp_path, capfd):
+    path, content = tmp_path / "a.png", png(GREY[:4, :4])
+    for place in range(len(content)):
+        for rest in (b"", bytes([content[place] ^ 16]) + content[place + 1 :]):
+            path.write_bytes(content[:place] + rest)
+            with suppress(InputError):
+                np.testing.assert_array_equal(read_image(path)[..., 0], GREY[:4, :4])
+    assert not capfd.readouterr().err
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif"])

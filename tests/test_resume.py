@@ -156,16 +156,11 @@ def test_huge_weights_stop_the_run_and_keep_the_checkpoint(config, tmp_path):
 
 
 @pytest.mark.parametrize("kind", MODELS)
-def test_a_huge_rate_never_leaves_a_model_that_is_not_finite(config, tmp_path, caplog, kind):
+def test_a_huge_rate_fails_and_leaves_no_model(config, tmp_path, kind):
     rates = ["train.learning_rate=1e300", "train.latent_learning_rate=1e300"]
-    try:
-        run = neuralpom.train(tiny_config(tmp_path, kind), "out", overrides=rates)
-    except RunError as error:
-        assert "not finite" in str(error)
-        assert not MODEL.exists()
-    else:  # Adam's clamps held, and loading checks every value.
-        assert neuralpom.load_model(run.path).kind == kind
-        assert "rose. Lower train.learning_rate" in caplog.text
+    with pytest.raises(RunError, match=r"not finite|rose at train\.learning_rate"):
+        neuralpom.train(tiny_config(tmp_path, kind), "out", overrides=rates)
+    assert not MODEL.exists()
 
 
 def test_huge_targets_stop_the_run_and_leave_nothing(config):

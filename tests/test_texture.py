@@ -133,8 +133,9 @@ def test_the_decoded_material_keeps_its_conventions(run, material, device):
 def test_the_preview_shows_source_result_and_error(run):
     picture = read_image(run.path.with_name("preview.png")).astype(int)
 
-    source, result, error = (picture[:182, left : left + 256] for left in (0, 260, 520))
-    np.testing.assert_array_equal(source[0, 0], MAPS["wave_color.png"][0, 0])
+    source, result, error = (picture[24:182, left : left + 256] for left in (0, 260, 520))
+    np.testing.assert_array_equal(source[-1, -1], MAPS["wave_color.png"][-1, -1])
+    assert picture[:24, 520:].max() == 255  # The captions are above those rows.
     assert error.any()
     np.testing.assert_array_equal(error, np.minimum(8 * np.abs(source - result), 255))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from neuralpom.api.models import DeviceChoice, ModelSource, open_dataset, open_model
+from neuralpom.api.models import DeviceChoice, ModelSource, open_dataset, open_material, open_model
 from neuralpom.benchmarks import kernels
 from neuralpom.benchmarks.shader import bench_model
 from neuralpom.config import MAX_BATCH_SIZE, ConfigSource
@@ -26,8 +26,16 @@ def bench(
 ) -> Figures:
     """With a model, time its exported shader. Without, time each kernel row for about `seconds`."""
     if model is not None:
+        if precision != "auto" or batch_sizes or untuned:
+            raise InputError(
+                "--precision, --batch-size and --untuned are for the training kernels.\n"
+                "Leave out either them or the model."
+            )
         opened = open_model(model)
-        return bench_model(opened, open_device(device), open_dataset(opened, data))
+        dataset = (open_dataset if opened.kind == "regression" else open_material)(opened, data)
+        return bench_model(opened, open_device(device), dataset)
+    if data is not None:
+        raise InputError("--data is a model's material.\nName the model too, or leave it out.")
     if wrong := [size for size in batch_sizes if not 1 <= size <= MAX_BATCH_SIZE]:
         raise InputError(f"--batch-size {wrong[0]} is out of range.\nGive 1 to {MAX_BATCH_SIZE}.")
 

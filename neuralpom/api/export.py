@@ -4,7 +4,7 @@ import logging
 import re
 from pathlib import Path
 
-from neuralpom.api.models import ModelSource, open_dataset, open_model
+from neuralpom.api.models import DeviceChoice, ModelSource, beside, open_dataset, open_model
 from neuralpom.config import ConfigSource, suggest
 from neuralpom.data.dataset import Dataset
 from neuralpom.errors import InputError
@@ -22,7 +22,7 @@ from neuralpom.models.model import MODEL_FILE, Model
 FORMATS = ("raw", "npz", "packed", "glsl", "hlsl", "coopvec", "web", "godot")
 DEFAULT_FORMATS = {"pom": "raw", "relief": "glsl", "texture": "packed", "regression": "npz"}
 
-_ARRAY_FORMATS = {"raw": arrays.raw, "npz": arrays.npz, "packed": packed}
+_ARRAY_FORMATS = {"raw": arrays.raw, "npz": arrays.npz}
 _SURFACE_FORMATS = {"web": web_files, "godot": godot_files}
 _NAME = re.compile(r"[A-Za-z0-9]+(_[A-Za-z0-9]+)*")  # GLSL reserves double underscores.
 
@@ -35,12 +35,14 @@ def export(
     name: str | None = None,
     fp16: bool = False,
     data: ConfigSource | None = None,
+    device: DeviceChoice = None,
 ) -> list[Path]:
     """Write a model's files to the folder `output`, and return their paths.
 
     With no model, it takes the newest run here. `output` is by default `export/FORMAT` beside
     the model. A shader's function and files are `neural_NAME`, by default with the kind. `data`
-    is the material whose maps `web` and `godot` take, if it has moved since training.
+    is the material whose maps `web` and `godot` take, if it has moved since training, and
+    `device` derives their normals if it has none.
     """
     if format is not None and format not in FORMATS:
         raise InputError(f"--format {format} is unknown.\n{suggest(format, FORMATS)}")
@@ -49,7 +51,9 @@ def export(
     load_kind(opened.kind)
     format = format or DEFAULT_FORMATS[opened.kind]
     _check_options(format, name, fp16=fp16)
-    folder = _run_folder(source) / "export" / format if output is None else Path(output)
+    folder = beside(source, "export") / format if output is None else Path(output)
+    if format == "packed":
+        return write_bundle(packed(opened, name or opened.kind), folder, opened.data)
     if format in _ARRAY_FORMATS:
         return write_bundle(_ARRAY_FORMATS[format](opened), folder, opened.data)
 
@@ -60,7 +64,7 @@ def export(
         return write_bundle(shader_files(opened, program, format), folder, opened.data)
 
     dataset = _shading_material(opened, format, data)
-    bundle = _SURFACE_FORMATS[format](opened, program, dataset)
+    bundle = _SURFACE_FORMATS[format](opened, program, dataset, device)
     return write_bundle(bundle, folder, dataset.config.model_dump() if dataset else opened.data)
 
 
@@ -85,7 +89,7 @@ def _check_options(format: str, name: str | None, *, fp16: bool) -> None:
         raise InputError(f"--name does not apply to {format}.\nChoose the folder with -o instead.")
     if name is not None and (len(name) > 64 or not _NAME.fullmatch(name)):
         raise InputError(
-            f"--name {name!r} cannot name a shader function.\n"
+            f"--name {name!r} cannot name a shader or its files.\n"
             "Use up to 64 letters, digits and single underscores, as in brick_wall."
         )
 
@@ -101,9 +105,3 @@ def _shading_material(model: Model, format: str, data: ConfigSource | None) -> D
     if not has_source or (model.kind, format) == ("texture", "godot"):
         return None
     return open_dataset(model, data)
-
-
-def _run_folder(source: ModelSource) -> Path:
-    if isinstance(source, Model):
-        return Path()
-    return Path(source) if Path(source).is_dir() else Path(source).parent

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from neuralpom.api.models import open_model
 from neuralpom.config import Config, load_config
 from neuralpom.data import record_files
 from neuralpom.data.material import Material, load_material
@@ -16,8 +17,10 @@ from neuralpom.data.material_folder import Map
 from neuralpom.data.naming import CONFIG_KEYS
 from neuralpom.errors import InputError
 from neuralpom.files import prepare_folder, write_bytes
-from neuralpom.models.model import MODEL_FILE, load_model
-from neuralpom.models.texture.packing import is_packed, load_packed
+from neuralpom.models.model import CHECKPOINT_FILE, MODEL_FILE, Model
+from neuralpom.models.texture.description import describe
+from neuralpom.models.texture.packing import is_packed
+from neuralpom.models.texture.quality import bits_per_pixel
 
 
 def inspect(path: str | os.PathLike[str], overrides: Iterable[str] = ()) -> dict[str, Any]:
@@ -26,7 +29,7 @@ def inspect(path: str | os.PathLike[str], overrides: Iterable[str] = ()) -> dict
     The result is plain JSON data, whose "type" is "material", "records" or "model".
     """
     path = Path(path)
-    if (path / MODEL_FILE).is_file():
+    if any((path / name).is_file() for name in (MODEL_FILE, CHECKPOINT_FILE)):
         path /= MODEL_FILE
     if path.suffix == ".safetensors" or is_packed(path):
         return _describe_model(path)
@@ -62,7 +65,7 @@ def init(
 
 
 def _describe_model(path: Path) -> dict[str, Any]:
-    model = load_packed(path) if is_packed(path) else load_model(path)
+    model = open_model(path)
     fields = {
         name: {
             "layers": list(field.widths),
@@ -83,8 +86,27 @@ def _describe_model(path: Path) -> dict[str, Any]:
         "kind": model.kind,
         "bytes": path.stat().st_size,
         "trained_on": source,
+        **_particulars(model),
         "fields": fields,
     }
+
+
+def _particulars(model: Model) -> dict[str, Any]:
+    if model.kind != "texture":
+        keys = ("preset", "depth_scale", "shadow_softness", "normal_strength", "named_inputs")
+        return {key: model.details[key] for key in keys if model.details.get(key) not in (None, {})}
+    texture = describe(model)
+    maps = {
+        it.stem: {
+            "roles": list(dict.fromkeys(it.roles)),
+            "width": it.width,
+            "height": it.height,
+            "channels": len(it.channels),
+            "dtype": it.dtype,
+        }
+        for it in texture.maps
+    }
+    return {"bits_per_pixel": bits_per_pixel(texture), "levels": len(texture.levels), "maps": maps}
 
 
 def _describe_material(material: Material) -> dict[str, Any]:
@@ -118,6 +140,7 @@ def _describe_records(path: Path) -> dict[str, Any]:
     records = record_files.open_records(path, record_files.POM_COLUMNS if is_raw else None)
     n_records, n_columns = records.shape
     names = record_files.column_names(path) or ("",) * n_columns
+    text = record_files.text_columns(path)
     if not any(names) and n_columns in record_files.POM_WIDTHS:
         names = (*record_files.POM_COLUMN_NAMES, "padding", "padding")
     low, high = np.full(n_columns, np.inf), np.full(n_columns, -np.inf)
@@ -133,7 +156,9 @@ def _describe_records(path: Path) -> dict[str, Any]:
             "name": names[index],
             "min": float(low[index]) if n_bad < n_records else None,
             "max": float(high[index]) if n_bad < n_records else None,
-            "not_finite": int(n_bad),
+            **(
+                {"text": text[names[index]]} if names[index] in text else {"not_finite": int(n_bad)}
+            ),
         }
         for index, n_bad in enumerate(n_not_finite)
     ]

@@ -16,7 +16,7 @@ from neuralpom.errors import InputError
 from neuralpom.files import atomic_path, prepare_folder
 from neuralpom.gpu import Device, open_device
 from neuralpom.models.kind import Figures, load_kind
-from neuralpom.models.model import Model, load_model
+from neuralpom.models.model import MODEL_FILE, Model, load_model
 from neuralpom.models.texture.packing import is_packed, load_packed
 
 ModelSource = Model | str | Path
@@ -28,6 +28,14 @@ def open_model(model: ModelSource) -> Model:
     if isinstance(model, Model):
         return model
     return load_packed(Path(model)) if is_packed(Path(model)) else load_model(model)
+
+
+def beside(model: ModelSource, name: str) -> Path:
+    """Where an output goes by default. Models that share a folder put their own names first."""
+    place = Path() if isinstance(model, Model) else Path(model)
+    if place.is_dir():
+        return place / name
+    return place.with_name(name if place.name == MODEL_FILE else f"{place.stem}-{name}")
 
 
 def open_dataset(model: Model, data: ConfigSource | None, overrides: Iterable[str] = ()) -> Dataset:
@@ -49,11 +57,22 @@ def open_dataset(model: Model, data: ConfigSource | None, overrides: Iterable[st
             "Give its new place with --data."
         )
     dataset = Dataset(load_config({"data": table}, overrides).data)
-    if not dataset.is_table and model.data_fingerprint not in ("", dataset.fingerprint):
+    comparable = not dataset.is_table and not model.data.get("records")
+    if comparable and model.data_fingerprint not in ("", dataset.fingerprint):
         logging.getLogger("neuralpom").warning(
             "%s differs from the material that the model was trained on.", dataset.material.origin
         )
     return dataset
+
+
+def open_material(model: Model, data: ConfigSource | None) -> Dataset:
+    """As `open_dataset`, for what draws a surface."""
+    if data is None and model.data.get("records"):
+        raise InputError(
+            "This model was trained on records, so there is no surface to draw.\n"
+            "Name the material that they came from with --data."
+        )
+    return open_dataset(model, data)
 
 
 def predict(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralpom.api.models import DeviceChoice, ModelSource, open_dataset, open_model
+from neuralpom.api.models import DeviceChoice, ModelSource, beside, open_material, open_model
 from neuralpom.config import ConfigSource
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.images import write_image
@@ -43,25 +43,20 @@ def render(
     `width` is that of one panel. `maps` is a `texture` model that shades the model's panel.
     `camera` takes `distance`, `elevation`, `azimuth`, `light_elevation` and `light_azimuth`.
     """
-    output = _output_path(model, output, turntable)
+    is_chosen, output = output is not None, _output_path(model, output, turntable)
     default_width = 320 if turntable else 640
     view = View(default_width if width is None else width, _SUPERSAMPLING, **camera)
     if not 2 <= pom_steps <= _MAX_POM_STEPS:
         raise InputError(f"--pom-steps is {pom_steps}.\nChoose from 2 to {_MAX_POM_STEPS}.")
     model = open_model(model)
-    if model.kind == "regression" or (model.kind == "texture" and (turntable or maps)):
+    if model.kind == "regression" or (model.kind == "texture" and (turntable or maps or camera)):
         raise InputError(
             f"A {model.kind} model has no parallax to show.\n"
             "Give a relief or pom model. A texture model can shade one, with --maps."
         )
-    dataset = open_dataset(model, data)
-    if dataset.is_table:
-        raise InputError(
-            "This model was trained on records, so there is no surface to draw.\n"
-            "Name the material that they came from with --data."
-        )
-    if output.resolve() in {image.path.resolve() for image in dataset.material.maps}:
-        raise InputError(f"{output}: is one of the material's maps.\nChoose another name with -o.")
+    dataset = open_material(model, data)
+    if is_chosen and output.exists():
+        _protect(output, dataset)
     prepare_folder(output.parent)
 
     gpu = open_device(device)
@@ -79,9 +74,7 @@ def render(
 
 def _output_path(model: ModelSource, output: str | Path | None, turntable: bool) -> Path:
     if output is None:
-        place = Path() if isinstance(model, Model) else Path(model)
-        folder = place if place.is_dir() else place.parent
-        output = folder / ("turntable.gif" if turntable else "render.png")
+        output = beside(model, "turntable.gif" if turntable else "render.png")
     output, suffixes = Path(output), _ANIMATION_SUFFIXES if turntable else _STILL_SUFFIXES
     if output.suffix.lower() not in suffixes or output.is_dir():
         what = "an animation" if turntable else "a picture"
@@ -89,16 +82,24 @@ def _output_path(model: ModelSource, output: str | Path | None, turntable: bool)
     return output
 
 
+def _protect(output: Path, dataset: Dataset) -> None:
+    maps = {image.path.resolve() for image in dataset.material.maps}
+    folder = dataset.config.material
+    if output.resolve() in maps or (folder and output.parent.samefile(folder)):
+        raise InputError(f"{output}: is one of the material's maps.\nChoose another name with -o.")
+
+
 def _painter(
     model: Model, device: Device, dataset: Dataset, maps: ModelSource | None, pom_steps: int
 ) -> Callable[[View], NDArray[np.uint8]]:
-    find_hits = parallax.hit_finder(model, device)
+    find_hits, name = parallax.hit_finder(model, device), model.kind
     surface = shaded = parallax.open_surface(device, dataset, mips=True)
     if maps is not None:
         decoded = decoded_material(open_model(maps), device)
         shaded = parallax.open_surface(device, dataset, mips=True, maps=decoded)
+        name += " + texture"
     return lambda view: compare(
-        surface, model.kind, lambda rays: shaded.shade(rays, find_hits(rays)), view, pom_steps
+        surface, name, lambda rays: shaded.shade(rays, find_hits(rays)), view, pom_steps
     )
 
 

@@ -11,7 +11,7 @@ from neuralpom.api.models import DeviceChoice
 from neuralpom.config import ConfigSource, load_config
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.rays import N_COLUMNS, Floats, chunks
-from neuralpom.data.record_files import write_records
+from neuralpom.data.record_files import check_suffix, write_records
 from neuralpom.errors import InputError
 from neuralpom.files import prepare_folder
 from neuralpom.gpu import open_device
@@ -34,6 +34,7 @@ def sample(
     # The config may be of any kind, and this is the only key of its model that shapes records.
     shaping = {key: value for key, value in config.model.items() if key == "normal_strength"}
     settings = replace(config, model=shaping).model_settings(PomSettings)
+    check_suffix(output)
     dataset = Dataset(config.data)
     prepare_folder(output.parent)
 

@@ -27,7 +27,7 @@ def batch(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train every material under a folder that is missing from the output, or has changed."""
+    """Train every material under a folder that is new or has changed."""
     from neuralpom.api.batch import batch
 
     def announce(row: dict[str, Any], n_done: int, n_materials: int) -> None:

@@ -22,7 +22,7 @@ def bench(
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Time the training kernels, or a model's exported shader beside classical POM."""
+    """Time the training kernels, or a model's exported shader."""
     from neuralpom.api.bench import bench
 
     sizes = batch_sizes or ()

@@ -3,7 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from neuralpom.cli.options import DeviceOption
+from neuralpom.cli.options import DeviceOption, JsonOption
+from neuralpom.cli.output import report_files
 
 
 def decode(
@@ -14,9 +15,9 @@ def decode(
         "decoded"
     ),
     device: DeviceOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Turn a texture model or a packed file back into images."""
     from neuralpom.api.decode import decode
 
-    for path in decode(model, output, device=device):
-        print(path)
+    report_files(decode(model, output, device=device), as_json=as_json)

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from neuralpom.cli.options import DataOption, JsonOption
-from neuralpom.cli.output import report
+from neuralpom.cli.options import DataOption, DeviceOption, JsonOption
+from neuralpom.cli.output import report_files
 
 
 def export(
@@ -27,17 +27,15 @@ def export(
     ] = None,
     name: Annotated[
         str | None,
-        Option("--name", help="Call the shader neural_NAME; by default, NAME is the kind."),
+        Option("--name", help="Write neural_NAME.* or NAME.ntex; by default, NAME is the kind."),
     ] = None,
     fp16: Annotated[bool, Option("--fp16", help="Run the network in half precision.")] = False,
     data: DataOption = None,
+    device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a model as shaders, a web page or plain arrays."""
     from neuralpom.api.export import export
 
-    paths = export(model, output, format=format, name=name, fp16=fp16, data=data)
-    if as_json:
-        report({"files": paths}, as_json=True)
-    else:
-        print(*paths, sep="\n")
+    paths = export(model, output, format=format, name=name, fp16=fp16, data=data, device=device)
+    report_files(paths, as_json=as_json)

@@ -4,11 +4,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from neuralpom.cli.options import JsonOption, SetOption
-from neuralpom.cli.output import report
+from neuralpom.cli.output import report, report_files
 
 
 def inspect(
-    path: Annotated[Path, Argument(help="A material folder, record file, config, model or run.")],
+    path: Annotated[
+        Path, Argument(help="A material folder, record file, config, model, run or packed file.")
+    ],
     overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -29,8 +31,9 @@ def init(
     ] = None,
     overrides: SetOption = None,
     force: Annotated[bool, Option("--force", help="Replace a config that is there.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Write a commented config for a material folder."""
     from neuralpom.api.inspection import init
 
-    print(init(folder, output, overrides or (), force=force))
+    report_files([init(folder, output, overrides or (), force=force)], as_json=as_json)

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from neuralpom.cli.options import DataOption, DeviceOption, JsonOption, ModelArgument
-from neuralpom.cli.output import report
+from neuralpom.cli.output import report, report_files
 
 
 def predict(
@@ -12,12 +12,13 @@ def predict(
     records: Annotated[Path, Argument(help="A .bin, .npy or .csv file. Targets are ignored.")],
     output: Annotated[Path, Option("-o", "--output", help="The .npz file to write.")],
     device: DeviceOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Run a model on records, and save one array for each named output."""
     from neuralpom.api.models import predict
 
     predict(model, records, output, device=device)
-    print(output)
+    report_files([output], as_json=as_json)
 
 
 def evaluate(

@@ -9,7 +9,7 @@ SourceArgument = Annotated[
     Path, Argument(metavar="SOURCE", help="A TOML config, a material folder or a record file.")
 ]
 ModelArgument = Annotated[
-    Path, Argument(metavar="MODEL", help="A model file, or its run's folder.")
+    Path, Argument(metavar="MODEL", help="A model file, its run's folder or a packed file.")
 ]
 DeviceOption = Annotated[
     str | None, Option("--device", help="An index, a kind or part of a name from `devices`.")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 
@@ -19,7 +20,15 @@ def report(result: Any, *, as_json: bool) -> None:
     for key, rows in tables.items():
         print_table(_label(key), rows)
     if summary:
-        print(summary)
+        print("\n" * bool(tables) + summary)
+
+
+def report_files(paths: Sequence[Path], *, as_json: bool) -> None:
+    print(
+        json.dumps({"files": paths}, indent=2, default=str)
+        if as_json
+        else "\n".join(map(str, paths))
+    )
 
 
 def print_table(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -37,7 +46,9 @@ def print_table(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 200
-    console.print(table)
+    with console.capture() as capture:
+        console.print(table)
+    print("", *filter(None, map(str.rstrip, capture.get().splitlines())), sep="\n")
 
 
 def _as_rows(value: Any) -> list[Mapping[str, Any]]:

@@ -17,7 +17,7 @@ def describe(progress: Progress) -> str:
     rate = progress.samples_per_second
     speed = f"{rate / 1e6:,.1f}M" if rate >= 1e6 else f"{rate / 1e3:.1f}k"
     left = timedelta(seconds=round(progress.seconds_left))
-    return f"loss {progress.loss:#.4g}, {speed} samples/s, {left} left"
+    return f"loss {progress.loss:.4g}, {speed} samples/s, {left} left"
 
 
 @contextmanager

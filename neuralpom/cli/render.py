@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from neuralpom.cli.options import DataOption, DeviceOption, JsonOption, ModelArgument
-from neuralpom.cli.output import report
+from neuralpom.cli.output import report_files
 
 
 def render(
@@ -29,7 +29,7 @@ def render(
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Draw a model beside the ground truth and classical POM, with their errors."""
+    """Draw a model beside the ground truth, with its error."""
     from neuralpom.api.render import render
 
     camera = {
@@ -50,4 +50,4 @@ def render(
         device=device,
         **{name: value for name, value in camera.items() if value is not None},
     )
-    report({"picture": str(path)}, as_json=as_json)
+    report_files([path], as_json=as_json)

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from neuralpom.cli.options import DeviceOption, JsonOption, SetOption
-from neuralpom.cli.output import report
+from neuralpom.cli.output import report_files
 
 
 def sample(
@@ -19,4 +19,4 @@ def sample(
     from neuralpom.api.sample import sample
 
     path = sample(source, n_records, output, overrides=overrides or (), device=device)
-    report({"file": str(path), "records": n_records}, as_json=as_json)
+    report_files([path], as_json=as_json)

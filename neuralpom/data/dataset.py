@@ -33,6 +33,12 @@ class Table:
         """The held-out rows or, if there are none, the first training rows."""
         return self.records[self.held_out] if len(self.held_out) else self.records[: 2**18]
 
+    def to_judge(self, trained_on: str) -> tuple[NDArray[np.float32], str]:
+        """The rows for a model of the table with this fingerprint, and any word that names them."""
+        if self.fingerprint != trained_on:
+            return self.records, ""
+        return self.validation, "held-out " if len(self.held_out) else "training "
+
 
 class Dataset:
     def __init__(self, config: DataConfig) -> None:

@@ -1,5 +1,6 @@
 """Reading and writing image files, with every bit as stored: no gamma, no premultiplied alpha."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ Pixels = NDArray[Any]
 """(height, width, n_channels) of uint8, uint16, float16 or float32."""
 
 _KEPT_TYPES = {"uint8": "uint8", "uint16": "uint16", "half": "float16"}
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -41,10 +43,11 @@ def read_header(path: Path) -> ImageHeader:
 def read_image(path: Path) -> Pixels:
     """Grey, grey and alpha, RGB or RGBA. Palettes are expanded, and rare types become float32."""
     with _open(path) as (reader, header):
+        _check_png(path, up_to=b"IEND")
         stored = {"float16": "half", "float32": "float"}.get(header.dtype.name, header.dtype.name)
         pixels: Pixels | None = reader.read_image(0, 0, 0, header.n_channels, stored)
         if pixels is None or reader.has_error:
-            raise _damaged(path, reader)
+            raise _damaged(path, _reason(reader))
     pixels = pixels.reshape(header.height, header.width, header.n_channels)
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         y, x, _ = np.unravel_index(np.isfinite(pixels).argmin(), pixels.shape)
@@ -103,6 +106,22 @@ def full_scale(pixels: Pixels) -> int:
     return 1 if pixels.dtype.kind == "f" else int(np.iinfo(pixels.dtype).max)
 
 
+def captioned(caption: str, colors: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """RGB in [0, 1] as 8 bits, with a caption at its top left."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    image = Image.fromarray((255 * colors + 0.5).astype(np.uint8))
+    size = max(11, image.width // 28)
+    ImageDraw.Draw(image).text(
+        (size / 2, size / 3),
+        caption,
+        font=ImageFont.load_default(size),
+        stroke_width=1 + size // 16,
+        stroke_fill="black",
+    )
+    return np.asarray(image)
+
+
 @contextmanager
 def _open(path: Path) -> Iterator[tuple[Any, ImageHeader]]:
     import OpenImageIO
@@ -119,12 +138,13 @@ def _open(path: Path) -> Iterator[tuple[Any, ImageHeader]]:
             f"{path}: is a Git LFS pointer, not an image.\n"
             "Run `git lfs pull` in its repository to fetch the image."
         )
+    _check_png(path, up_to=b"IDAT")
     OpenImageIO.attribute("limits:imagesize_MB", 0)  # Our own limit is lower, and says more.
     options = OpenImageIO.ImageSpec()
     options.attribute("oiio:UnassociatedAlpha", 1)
     reader = OpenImageIO.ImageInput.open(_utf8(path), options)
     if reader is None:
-        raise _damaged(path, OpenImageIO)
+        raise _damaged(path, _reason(OpenImageIO))
     try:
         spec = reader.spec()
         if max(spec.width, spec.height) > MAX_IMAGE_SIDE:
@@ -143,6 +163,22 @@ def _open(path: Path) -> Iterator[tuple[Any, ImageHeader]]:
         reader.close()
 
 
+def _check_png(path: Path, up_to: bytes) -> None:
+    """Refuse a PNG with a broken chunk before libpng sees it, which prints its own complaint."""
+    with path.open("rb") as file:
+        if file.read(len(_PNG_SIGNATURE)) != _PNG_SIGNATURE:
+            return
+        while (head := file.read(8))[4:] != up_to:
+            if not head and up_to == b"IEND":
+                return  # If only the end mark is missing, the pixels are whole.
+            size, name = int.from_bytes(head[:4]), head[4:]
+            if len(head) < 8 or file.tell() + size + 4 > path.stat().st_size:
+                raise _damaged(path, "it ends early")
+            crc, stated = zlib.crc32(file.read(size), zlib.crc32(name)), file.read(4)
+            if name[:1].isupper() and crc != int.from_bytes(stated):  # Others are metadata.
+                raise _damaged(path, "a checksum is wrong")
+
+
 def _utf8(path: Path) -> str:
     """The path as text, which is the only form that the image library takes."""
     text = str(path).encode(errors="replace").decode()
@@ -151,11 +187,14 @@ def _utf8(path: Path) -> str:
     return text
 
 
-def _damaged(path: Path, reporter: Any) -> InputError:
+def _reason(reporter: Any) -> str:
     try:
-        reason = reporter.geterror().strip().partition("\n")[0] or "no reason given"
+        return reporter.geterror().strip().partition("\n")[0] or "no reason given"
     except UnicodeDecodeError:  # The library's message quotes the damaged bytes.
-        reason = "its header is garbled"
+        return "its header is garbled"
+
+
+def _damaged(path: Path, reason: str) -> InputError:
     return InputError(
         f"{path}: is damaged, cut short or not an image ({reason}).\n"
         "Download or export it again, as PNG, JPEG, TGA, TIFF or EXR, "

@@ -38,7 +38,7 @@ def open_records(path: Path, n_columns: int | None) -> Records:
     `n_columns` of None takes any width. With POM_COLUMNS, a .npy or .csv file may leave out the
     padding, and is then returned with 22 columns. Values are checked by `check_finite`.
     """
-    suffix = _check_suffix(path)
+    suffix = check_suffix(path)
     try:
         if path.stat().st_size == 0:
             raise _empty(path)
@@ -112,7 +112,7 @@ def records_fingerprint(records: Records) -> str:
 
 def write_records(path: Path, chunks: Iterable[Records], n_records: int) -> None:
     """Write (rows, columns) chunks, `n_records` rows in all, atomically, one chunk at a time."""
-    suffix = _check_suffix(path)
+    suffix = check_suffix(path)
     n_written = 0
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         for index, chunk in enumerate(chunks):
@@ -135,7 +135,7 @@ def _chunks(records: NDArray[Any]) -> Iterator[NDArray[Any]]:
     return (records[start : start + n_rows] for start in range(0, len(records), n_rows))
 
 
-def _check_suffix(path: Path) -> str:
+def check_suffix(path: Path) -> str:
     if path.suffix.lower() not in RECORD_SUFFIXES:
         raise InputError(f"{path}: is not a record file's name.\nEnd it in .bin, .npy or .csv.")
     return path.suffix.lower()

@@ -49,7 +49,8 @@ def raw(model: Model) -> Bundle:
         files[file] += padded.tobytes()
     conventions = _CONVENTIONS | ({"input": _POM_INPUT} if model.kind == "pom" else {})
     manifest = _description(model, "raw") | {"tensors": tensors, "conventions": conventions}
-    return {**{name: bytes(data) for name, data in files.items()}, MANIFEST: as_json(manifest)}
+    # The manifest comes first, so that an interrupted export is known as ours and can be redone.
+    return {MANIFEST: as_json(manifest), **{name: bytes(data) for name, data in files.items()}}
 
 
 def npz(model: Model) -> Bundle:

@@ -1,6 +1,7 @@
 """The files of one export, made in memory so that nothing is written unless all of them exist."""
 
 import json
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,10 @@ from neuralpom.models.model import Model
 
 EXPORT_VERSION = 1
 MANIFEST = "manifest.json"
+# Names that anyone might use, each with the file that shows it to be from an export.
+_WITNESSES = dict.fromkeys((MANIFEST, "weights.bin", "latent.bin"), MANIFEST) | {
+    "model.npz": "model.npz"
+}
 
 Bundle = dict[str, bytes | str | Pixels]
 """Contents by file name. An array is an image."""
@@ -35,6 +40,8 @@ def write_bundle(bundle: Bundle, folder: Path, source: Mapping[str, Any]) -> lis
     """Write the files, unless one would land among or upon the data that `source` names."""
     prepare_folder(folder)
     _protect(bundle, folder, source)
+    if any((folder / name).exists() for name in bundle):
+        logging.getLogger("neuralpom").warning("Replacing the earlier export in %s", folder)
     for name, content in bundle.items():
         if isinstance(content, str | bytes):
             write_bytes(folder / name, content.encode() if isinstance(content, str) else content)
@@ -51,7 +58,7 @@ def _protect(bundle: Bundle, folder: Path, source: Mapping[str, Any]) -> None:
             f"{folder}: holds the material, and new images would pass for maps.\n{fix}"
         )
     for path in (folder / name for name in bundle):
-        foreign = path.name == MANIFEST and path.is_file() and not _is_ours(path)
+        foreign = path.name in _WITNESSES and path.is_file() and not _is_ours(path)
         if foreign or path.is_dir() or _same(path, source.get("records")):
             raise InputError(f"{path}: exists, and is not from an earlier export.\n{fix}")
 
@@ -60,5 +67,7 @@ def _same(path: Path, other: str | None) -> bool:
     return other is not None and path.resolve() == Path(other).resolve()
 
 
-def _is_ours(manifest: Path) -> bool:
-    return b'"format": "neuralpom ' in manifest.read_bytes()
+def _is_ours(path: Path) -> bool:
+    witness = path.with_name(_WITNESSES[path.name])
+    mark = '"format": "neuralpom '.encode("utf-32-le" if path.suffix == ".npz" else "utf-8")
+    return witness.is_file() and mark in witness.read_bytes()

@@ -7,6 +7,7 @@ from neuralpom.exporters.languages import fill, rename, shared_code, to_glsl
 from neuralpom.exporters.program import Image, Program, call
 from neuralpom.exporters.shaders import banner, image_file, stored_texels
 from neuralpom.models.model import Model
+from neuralpom.runs.sharing import DeviceChoice
 
 # Left alone, Godot would bleed colour into "transparent" texels and block-compress what 3D uses.
 _IMPORT = """[remap]
@@ -41,8 +42,10 @@ _VARYINGS = {
 _RELIEF_VARYING = {"surface_hit": ("vec4", "vec4(hit.uv, hit.depth, float(hit.n_fetches))")}
 
 
-def godot_files(model: Model, program: Program, dataset: Dataset | None) -> Bundle:
-    maps = surface.material_maps(dataset) if dataset else {}
+def godot_files(
+    model: Model, program: Program, dataset: Dataset | None, device: DeviceChoice
+) -> Bundle:
+    maps = surface.material_maps(dataset, device) if dataset else {}
     images, shader = program.images | maps, f"{program.name}.gdshader"
     files: Bundle = {shader: _shader(model, program, maps)}
     resources = [f'[ext_resource type="Shader" path="{shader}" id="shader"]']

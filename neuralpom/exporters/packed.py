@@ -5,5 +5,5 @@ from neuralpom.models.model import Model
 from neuralpom.models.texture.packing import SUFFIX, pack
 
 
-def packed(model: Model) -> Bundle:
-    return {f"texture{SUFFIX}": pack(model)}
+def packed(model: Model, name: str) -> Bundle:
+    return {f"{name}{SUFFIX}": pack(model)}

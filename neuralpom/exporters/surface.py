@@ -10,6 +10,7 @@ from neuralpom.exporters.program import Image, Program, call
 from neuralpom.exporters.texture_code import shading_inputs
 from neuralpom.gpu import open_device
 from neuralpom.models.model import Model
+from neuralpom.runs.sharing import DeviceChoice
 
 MAPS_AT = """\
 // Give it the derivatives of the unshifted uv: those of the shifted one jump at every edge.
@@ -25,12 +26,12 @@ Texel maps_at(vec2 uv, vec2 uv_dx, vec2 uv_dy) {
 RAY = ("uv", "uv_dx", "uv_dy", "view", "light", "fade")
 
 
-def material_maps(dataset: Dataset) -> dict[str, Image]:
+def material_maps(dataset: Dataset, device: DeviceChoice) -> dict[str, Image]:
     """The maps that `MAPS_AT` reads, in 8 bits. The normal's y points down the image."""
     material = dataset.material
     normal = material.normal
     if normal is None and material.has("height"):
-        normal = normals_from_depth(open_device(), material.depth, dataset.config.depth_scale)
+        normal = normals_from_depth(open_device(device), material.depth, dataset.config.depth_scale)
     values = {
         "color": material.color,
         "normal": np.full((1, 1, 2), 0.5) if normal is None else 0.5 + 0.5 * normal[..., :2],

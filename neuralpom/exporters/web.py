@@ -20,13 +20,16 @@ from neuralpom.exporters.shaders import banner
 from neuralpom.models.model import Model
 from neuralpom.models.texture.maps import reduced
 from neuralpom.rendering.view import FIELD_OF_VIEW, View
+from neuralpom.runs.sharing import DeviceChoice
 
 MAX_MAP_SIDE = 2048
 """Larger shading maps are scaled down, to keep the page quick to open. The model's never are."""
 
 
-def web_files(model: Model, program: Program, dataset: Dataset | None) -> Bundle:
-    material, view = _material(model, program, dataset), View(width=640)
+def web_files(
+    model: Model, program: Program, dataset: Dataset | None, device: DeviceChoice
+) -> Bundle:
+    material, view = _material(model, program, dataset, device), View(width=640)
     camera = {name: getattr(view, name) for name in ("elevation", "azimuth", "distance")}
     title = dataset.material.name if dataset else program.name
     page = fill(
@@ -44,10 +47,10 @@ def web_files(model: Model, program: Program, dataset: Dataset | None) -> Bundle
     return {f"{program.name}.html": page, f"{program.name}.js": material}
 
 
-def _material(model: Model, program: Program, dataset: Dataset | None) -> str:
+def _material(model: Model, program: Program, dataset: Dataset | None, device: DeviceChoice) -> str:
     maps, modes = {}, ["neural"]
     if dataset:
-        maps = {name: _capped(it) for name, it in surface.material_maps(dataset).items()}
+        maps = {name: _capped(it) for name, it in surface.material_maps(dataset, device).items()}
         modes.append("flat")
     images = program.images | maps
     if dataset and dataset.material.has("height"):

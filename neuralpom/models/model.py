@@ -16,6 +16,7 @@ from neuralpom.files import write_bytes
 from neuralpom.nn.field import Description, Field, Parameters
 
 MODEL_FILE = "model.safetensors"
+CHECKPOINT_FILE = "checkpoint.safetensors"
 FORMAT_VERSION = 1
 
 Arrays = dict[str, NDArray[Any]]
@@ -93,6 +94,11 @@ def save_model(model: Model, path: Path) -> None:
 def load_model(path: str | Path) -> Model:
     """Open a model file, or the one in a run's folder."""
     path = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    if not path.exists() and (path.parent / CHECKPOINT_FILE).is_file() and path.name == MODEL_FILE:
+        raise InputError(
+            f"{path.parent}: its run is not finished, so it has no model yet.\n"
+            "If it was interrupted, repeat its `neuralpom train` command with --resume."
+        )
     stored, tensors = read_tensors(path, "model", FORMAT_VERSION)
     try:
         header = _Header.model_validate(stored)

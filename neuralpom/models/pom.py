@@ -7,6 +7,7 @@ from pydantic import Field as Limits
 
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.rays import FADE, LOWEST_Z, N_COLUMNS, VIEW, Floats, rays_of
+from neuralpom.data.record_files import iter_chunks
 from neuralpom.data.sources import sampled
 from neuralpom.data.surface import HitFinder
 from neuralpom.gpu import Device
@@ -33,6 +34,8 @@ _HEADS = (
     Head(name="color", size=3, target_column=16, activation="sigmoid", weight=0.25),
     Head(name="specular", size=3, target_column=19, activation="sigmoid", weight=0.2),
 )
+# Dividing by this is multiplying by clamp(1 / max(view.z, 0.16), 1, 4).
+_IMPORTANCE = Importance(column=_VIEW_Z, low=max(LOWEST_Z, 1 / 4), high=1)
 _GPU_PLAN = Plan(steps=10_000, batch_size=2**16, learning_rate=0.01, latent_learning_rate=0.03)
 _CPU_PLAN = Plan(steps=1000, batch_size=2**11, learning_rate=0.01, latent_learning_rate=0.05)
 
@@ -65,8 +68,7 @@ def pom_field(settings: PomSettings) -> Field:
         hidden=settings.hidden,
         norm=settings.field_norm,
         heads=_HEADS,
-        # Dividing by this is multiplying by clamp(1 / max(view.z, 0.16), 1, 4).
-        importance=Importance(column=_VIEW_Z, low=max(LOWEST_Z, 1 / 4), high=1),
+        importance=_IMPORTANCE,
     )
 
 
@@ -109,19 +111,20 @@ def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:
     """A record file has no texels to count errors in, and no surface to march."""
     if not dataset.is_table:
         return parallax.evaluate(model, device, dataset)
-    table = dataset.table(N_COLUMNS, _USED_COLUMNS)
-    records, field = table.validation, model.fields[FIELD]
-    outputs = predict(model, device, rays_of(records))
-    importance = 1 / records[:, _VIEW_Z, None].clip(field.importance.low, field.importance.high)
-    loss, errors = 0.0, {}
-    for head in field.heads:
-        error = outputs[head.name] - records[:, head.target_column :][:, : head.size]
-        weights = head.weight * (importance if head.by_importance else 1)
-        loss += float(np.sum(weights * error**2)) / len(records)
-        errors[head.name] = {"rms_error": float(np.sqrt(np.mean(error**2)))}
-    which = "held-out" if len(table.held_out) else "training"
-    summary = f"Loss {loss:.4g} on {len(records):,} {which} records."
-    return {"loss": loss, "records": len(records), "outputs": errors, "summary": summary}
+    records, which = dataset.table(N_COLUMNS, _USED_COLUMNS).to_judge(model.data_fingerprint)
+    network, heads = _network(model, device), model.fields[FIELD].heads
+    loss, squares = 0.0, np.zeros(len(heads))
+    for chunk in iter_chunks(records):
+        outputs = network.field.split_heads(network.predict_array(rays_of(chunk)))
+        importance = 1 / chunk[:, _VIEW_Z, None].clip(_IMPORTANCE.low, _IMPORTANCE.high)
+        for index, head in enumerate(heads):
+            errors = (outputs[head.name] - chunk[:, head.target_column :][:, : head.size]) ** 2
+            weights = head.weight * (importance if head.by_importance else 1)
+            loss += float(np.sum(weights * errors)) / len(records)
+            squares[index] += errors.sum() / (len(records) * head.size)
+    rows = {it.name: {"rms_error": float(rms)} for it, rms in zip(heads, squares**0.5, strict=True)}
+    summary = f"Loss {loss:.4g} on {len(records):,} {which}records."
+    return {"loss": loss, "records": len(records), "outputs": rows, "summary": summary}
 
 
 def _network(model: Model, device: Device) -> Network:

@@ -106,11 +106,10 @@ def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:
     """On the held-out rows of the table that the model was trained on, or on all of another."""
     path, table, field = _path(dataset), dataset.table(None, ()), model.fields[FIELD]
     targets = [head.target_column for head in field.heads]
-    if dataset.fingerprint == model.data_fingerprint:
-        records, which = table.validation, "held-out " if len(table.held_out) else "training "
-    else:
+    records, which = table.to_judge(model.data_fingerprint)
+    if not which:
         places = model.details["named_inputs"] | model.details["named_targets"]
-        records, which = arrange(path, table.records, places), ""
+        records = arrange(path, records, places)
         used = input_columns(model) + targets
         find_column(path, (), records.shape[1], max(used))
         check_finite(records, path, used)

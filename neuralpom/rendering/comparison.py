@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
 
+from neuralpom.data.images import captioned
 from neuralpom.data.rays import FOOTPRINT, SHADOW, Floats
 from neuralpom.data.surface import Surface
 from neuralpom.rendering.view import View
@@ -39,7 +39,7 @@ def compare(
             (f"error of {rival_name}", _heat(rival - truth)),
         ],
     ]
-    return np.vstack([np.hstack([_captioned(*panel) for panel in row]) for row in rows])
+    return np.vstack([np.hstack([captioned(*panel) for panel in row]) for row in rows])
 
 
 def _heat(difference: Floats) -> Floats:
@@ -47,16 +47,3 @@ def _heat(difference: Floats) -> Floats:
     heat = np.abs(difference).max(axis=2, keepdims=True) / _ERROR_AT_WHITE
     colors: Floats = (3 * heat - np.arange(3, dtype=np.float32)).clip(0, 1)
     return colors
-
-
-def _captioned(caption: str, colors: Floats) -> NDArray[np.uint8]:
-    image = Image.fromarray((255 * colors + 0.5).astype(np.uint8))
-    size = max(11, image.width // 28)
-    ImageDraw.Draw(image).text(
-        (size / 2, size / 3),
-        caption,
-        font=ImageFont.load_default(size),
-        stroke_width=1 + size // 16,
-        stroke_fill="black",
-    )
-    return np.asarray(image)

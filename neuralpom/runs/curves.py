@@ -84,6 +84,6 @@ def _draw_panel(pen: "ImageDraw", name: str, curve: Curve) -> None:
 
 def _round_losses(low: float, high: float) -> list[float]:
     """A few round values whose logarithms are spread from `low` to `high`."""
-    digits = 1 if high - low > 1 else 2
+    digits = 1 if high - low > 2 else 2
     rounded = {float(f"{10**level:.{digits}g}") for level in np.linspace(low, high, 7)[1:-1]}
     return [loss for loss in rounded if low <= math.log10(loss) <= high]

@@ -10,11 +10,10 @@ from filelock import FileLock, Timeout
 
 from neuralpom.errors import InputError
 from neuralpom.files import prepare_folder, write_bytes
-from neuralpom.models.model import MODEL_FILE
+from neuralpom.models.model import CHECKPOINT_FILE, MODEL_FILE
 from neuralpom.nn.field import Description
 from neuralpom.runs.recipe import Recipe
 
-CHECKPOINT_FILE = "checkpoint.safetensors"
 RECORD_FILE = "run.json"
 LOSS_FILE = "loss.png"
 PREVIEW_FILE = "preview.png"

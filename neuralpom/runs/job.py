@@ -21,6 +21,7 @@ from neuralpom.data.sources import Source
 from neuralpom.errors import InputError, RunError
 from neuralpom.gpu import Device, open_device
 from neuralpom.models.kind import Json
+from neuralpom.models.model import CHECKPOINT_FILE
 from neuralpom.nn.field import Field, Parameters
 from neuralpom.nn.loop import Feed, run_steps
 from neuralpom.nn.network import Network
@@ -29,14 +30,16 @@ from neuralpom.nn.plan import Plan
 from neuralpom.nn.self_check import choose_path
 from neuralpom.nn.trainer import Trainer
 from neuralpom.runs.checkpoint import Checkpoint, Fit, save_checkpoint
-from neuralpom.runs.curves import add_losses, empty_curve, has_diverged
-from neuralpom.runs.folder import CHECKPOINT_FILE
+from neuralpom.runs.curves import Curve, add_losses, empty_curve, has_diverged
 from neuralpom.runs.meter import Meter, OnProgress
 from neuralpom.runs.recipe import Recipe
 from neuralpom.runs.sharing import DEVICE_LOCK, DeviceChoice, wait_for_turn
 from neuralpom.runs.stopping import Stop
 
 log = logging.getLogger("neuralpom")
+
+# From this rate on, a loss that rose is no accident of noisy batches, and will not come back.
+_HUGE_RATE = 1.0
 
 
 class TrainingJob:
@@ -158,6 +161,7 @@ class TrainingJob:
             run_steps(trainer, feed, step, on_losses=on_losses, should_pause=should_pause)
             parameters = trainer.network.read_parameters()
             _require_finite(parameters.values(), f"state of {name}", step - 1)
+            _refuse_divergence(name, curve, plan)
             if step >= plan.steps:
                 if has_diverged(curve) and not self._in_trial:
                     log.warning("The loss of %s rose. Lower train.learning_rate.", name)
@@ -209,4 +213,13 @@ def _require_finite(arrays: Iterable[NDArray[np.float32]], what: str, step: int)
         raise RunError(
             f"The {what} is not finite at step {step + 1:,}, so training stopped.\n"
             'Lower train.learning_rate, set train.precision to "fp32", or scale huge values down.'
+        )
+
+
+def _refuse_divergence(name: str, curve: Curve, plan: Plan) -> None:
+    key = max(("learning_rate", "latent_learning_rate"), key=lambda it: getattr(plan, it))
+    if getattr(plan, key) >= _HUGE_RATE and has_diverged(curve):
+        raise RunError(
+            f"The loss of {name} rose at train.{key} = {getattr(plan, key):g}, so training "
+            "stopped.\nLower it, or leave it out for the default."
         )

@@ -11,11 +11,10 @@ from neuralpom.data.dataset import Dataset
 from neuralpom.data.images import write_image
 from neuralpom.errors import InputError, RunError
 from neuralpom.models.kind import Figures, Kind, load_kind
-from neuralpom.models.model import MODEL_FILE, Model, load_model, save_model
+from neuralpom.models.model import CHECKPOINT_FILE, MODEL_FILE, Model, load_model, save_model
 from neuralpom.runs.checkpoint import load_checkpoint
 from neuralpom.runs.curves import draw_curves
 from neuralpom.runs.folder import (
-    CHECKPOINT_FILE,
     LOSS_FILE,
     PREVIEW_FILE,
     RECORD_FILE,

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.data.images import captioned
 from neuralpom.data.material import Material
 from neuralpom.gpu import Device
 from neuralpom.models.model import Model
@@ -32,6 +33,8 @@ def comparison_picture(
         before, after = (to_shades(it.pixels[np.ix_(y, x)], stored) for it in (source, result))
         panels = np.stack([before, after, ERROR_GAIN * np.abs(after - before)])
         for shown in _ROWS[len(stored.channels)]:
-            spaced = np.pad(panels[..., shown], [(0, 0), (0, _GAP), (0, _GAP), (0, 0)])
-            rows.append((np.hstack(list(spaced)).clip(0, 1) * 255 + 0.5).astype(np.uint8))
+            roles = ", ".join(dict.fromkeys(stored.roles[channel] for channel in shown))
+            captions = (roles, "decoded", f"error x {ERROR_GAIN}")
+            row = list(map(captioned, captions, panels[..., shown].clip(0, 1)))
+            rows.append(np.hstack([np.pad(it, [(0, _GAP), (0, _GAP), (0, 0)]) for it in row]))
     return np.vstack(rows)[:-_GAP, :-_GAP]

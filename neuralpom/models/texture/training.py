@@ -80,7 +80,8 @@ class Compressor:
         """A full run, on the layout that does best in a short one."""
         layouts = self._layouts(bits, _N_LAYOUTS[self.settings.preset])
         plan = self._plan(layouts[0])
-        self._expect(plan, 1 + (len(layouts) > 1) * len(layouts) * _LAYOUT_TRIAL_SHARE)
+        worth_trying = len(layouts) > 1 and plan.steps * _LAYOUT_TRIAL_SHARE >= _FEWEST_TRIAL_STEPS
+        self._expect(plan, 1 + worth_trying * len(layouts) * _LAYOUT_TRIAL_SHARE)
 
         def choose() -> int:
             trial = _shortened(plan, _LAYOUT_TRIAL_SHARE)
@@ -91,7 +92,6 @@ class Compressor:
             ]
             return scores.index(max(scores))
 
-        worth_trying = len(layouts) > 1 and plan.steps * _LAYOUT_TRIAL_SHARE >= _FEWEST_TRIAL_STEPS
         best = self.job.decide(f"layout of {name}", choose) if worth_trying else 0
         return self._fit(name, layouts[best], plan)
 
@@ -106,11 +106,11 @@ class Compressor:
         return quality.level_zero_psnr(model, self.job.device, self.material)
 
     def _layouts(self, bits: float, count: int) -> list[Texture]:
-        layouts, job = propose_layouts(self._brief, bits, count), self.job
+        layouts, job = propose_layouts(self._brief, bits, max(_N_LAYOUTS.values())), self.job
         deterministic = job.config.train.deterministic
         return fitting(
             job.device.adapter, layouts, self.material.origin, deterministic=deterministic
-        )
+        )[:count]
 
     def _plan(self, texture: Texture) -> Plan:
         job = self.job
