@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tiny_runs import listing, write_material
+from tiny_runs import finish, listing, start_cli, wait_until, write_material
 from typer.testing import CliRunner
 
 import neuralpom
@@ -69,6 +69,25 @@ def test_bench_takes_a_model(require):
     assert run("bench", "bricks.ntex", "--data", "bricks.toml")["ns_per_pixel"] > 0
     with pytest.raises(InputError, match="for the training kernels"):
         run("bench", "bricks.ntex", "--untuned")
+
+
+def test_the_ground_truth_keeps_the_models_depth():
+    Path("deep.toml").write_text(Path("bricks.toml").read_text() + "\ndepth_scale = 0.3")
+
+    assert run("eval", "pom-1.safetensors", "--data", "deep.toml") == run(
+        "eval", "pom-1.safetensors"
+    )
+
+
+def test_a_stopped_sample_leaves_nothing():
+    process = start_cli("sample", "bricks.toml", "-n", 10**9, "-o", "out/a.bin")
+    try:
+        wait_until(lambda: list(Path().glob("out/*.partial.bin")))
+    finally:
+        process.terminate()
+
+    assert finish(process).returncode == 143
+    assert not list(Path("out").iterdir())
 
 
 def test_pom_is_judged_on_every_row_of_other_records():

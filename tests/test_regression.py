@@ -98,7 +98,7 @@ def test_predict_finds_inputs_by_name(houses, tmp_path):
 
 def test_labels_are_left_out_and_amounts_are_not(tmp_path, caplog):
     table = tmp_path / "a.csv"
-    table.write_text("id,x,y\n" + "".join(f"lot {x},{x},{2 * x}\n" for x in range(40)))
+    table.write_text("id,x,on,y\n" + "".join(f"lot {x},{x},1.3.2024,{x}\n" for x in range(40)))
     run = fit(table, steps=1)
     assert run.model.details["named_inputs"] == {"x": 1}
     assert "'id' holds text" in caplog.text

@@ -20,7 +20,7 @@ from neuralpom.models.kind import load_kind
 from neuralpom.models.model import MODEL_FILE, Model
 
 FORMATS = ("raw", "npz", "packed", "glsl", "hlsl", "coopvec", "web", "godot")
-DEFAULT_FORMATS = {"pom": "raw", "relief": "glsl", "texture": "packed", "regression": "npz"}
+DEFAULT_FORMATS = {"pom": "raw", "relief": "glsl", "texture": "packed"}
 
 _ARRAY_FORMATS = {"raw": arrays.raw, "npz": arrays.npz}
 _SURFACE_FORMATS = {"web": web_files, "godot": godot_files}
@@ -49,7 +49,7 @@ def export(
     source = newest_run() if model is None else model
     opened = open_model(source)
     load_kind(opened.kind)
-    format = format or DEFAULT_FORMATS[opened.kind]
+    format = format or DEFAULT_FORMATS.get(opened.kind, "npz")
     _check_options(format, name, fp16=fp16)
     folder = beside(source, "export") / format if output is None else Path(output)
     if format == "packed":

@@ -48,7 +48,11 @@ def open_dataset(model: Model, data: ConfigSource | None, overrides: Iterable[st
         maps = table.pop("maps", {})
         if given.material:  # Named maps move with their folder.
             table["maps"] = {role: it and Path(it).name for role, it in maps.items()}
-        table |= given.model_dump(mode="json", exclude_defaults=True)
+        # The ground truth must have the geometry that the model's outputs are in.
+        own = {"depth_scale", "shadow_softness"} & table.keys()
+        if model.data.get("material"):
+            own |= {"height_convention", "normal_convention"}
+        table |= given.model_dump(mode="json", exclude_defaults=True, exclude=own)
     elif not table:
         raise InputError("A packed file does not say where its source is.\nGive it with --data.")
     elif (place := table.get("material") or table.get("records")) and not Path(place).exists():

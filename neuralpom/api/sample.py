@@ -17,6 +17,7 @@ from neuralpom.files import prepare_folder
 from neuralpom.gpu import open_device
 from neuralpom.models.parallax import open_surface
 from neuralpom.models.pom import PomSettings
+from neuralpom.runs.stopping import stop_on_signals
 
 
 def sample(
@@ -49,5 +50,6 @@ def sample(
                 sampler(commands, buffer, count, seed)
             yield buffer.read(np.float32, (count, N_COLUMNS))
 
-    write_records(output, traced(), n_records)
+    with stop_on_signals():  # SIGTERM would leave a partial file of any size behind.
+        write_records(output, traced(), n_records)
     return output

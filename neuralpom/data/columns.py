@@ -18,7 +18,10 @@ from neuralpom.data.record_files import (
 )
 from neuralpom.errors import InputError
 
-_AMOUNT = re.compile(r"\W*(?:[A-Z]{3} )?\d[\d.,'\u2019\s]*(?:\D{1,8}|\s\D{1,7}[23])?")
+_AMOUNT = re.compile(
+    r"(?!\d\d?\.\d\d?\.\d+$)"  # Not a date such as 13.03.2024.
+    r"\W*(?:[A-Z]{3} )?\d[\d.,'\u2019\s]*(?:\D{1,8}|\s\D{1,7}[23])?"
+)
 
 
 class Statistics(NamedTuple):

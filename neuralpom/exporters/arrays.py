@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.data.rays import LOWEST_Z
 from neuralpom.exporters.bundle import MANIFEST, Bundle, as_json, describe
 from neuralpom.models.model import Model
 
@@ -20,7 +21,11 @@ _POM_SHAPES = {
     "bias2": (16,),
 }
 _POM_CHANNELS = 16
-_POM_INPUT = "[latent (channels), view (3), light (3), normal_strength, fade, 0], then zeros"
+_POM_CONVENTIONS = {
+    "input": "[latent (channels), view (3), light (3), normal_strength, fade, 0], then zeros",
+    "offset": f"the hit is at uv + offset * depth_scale / {LOWEST_Z}",
+    "shadow": "1 in full light",
+}
 
 _CONVENTIONS = {
     "numbers": "little-endian float32, zero-padded from used_shape to shape; offsets are in bytes",
@@ -47,7 +52,7 @@ def raw(model: Model) -> Bundle:
         place = {"file": file, "offset": len(files[file]), "bytes": padded.nbytes}
         tensors.append({"name": name, **place, "shape": shape, "used_shape": array.shape})
         files[file] += padded.tobytes()
-    conventions = _CONVENTIONS | ({"input": _POM_INPUT} if model.kind == "pom" else {})
+    conventions = _CONVENTIONS | (_POM_CONVENTIONS if model.kind == "pom" else {})
     manifest = _description(model, "raw") | {"tensors": tensors, "conventions": conventions}
     # The manifest comes first, so that an interrupted export is known as ours and can be redone.
     return {MANIFEST: as_json(manifest), **{name: bytes(data) for name, data in files.items()}}
