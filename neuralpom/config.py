@@ -151,7 +151,7 @@ def load_config(source: ConfigSource, overrides: Iterable[str] = ()) -> Config:
             tables = {"data": {"records": path.absolute()}}
         else:
             name, tables = path.stem, _with_absolute_paths(_read_toml(path), path.absolute().parent)
-    for override in overrides:
+    for override in [overrides] if isinstance(overrides, str) else overrides:
         changes = _with_absolute_paths(_parse_override(override), Path.cwd(), under=tables)
         if isinstance(changes.get("data"), dict) and changes["data"].keys() & _SOURCES:
             tables = _merge(tables, {"data": dict.fromkeys(_SOURCES)})

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import neuralpom
 from neuralpom.cli import app
+from neuralpom.data.record_files import POM_COLUMN_NAMES
 from neuralpom.errors import InputError
 
 FORMATS = Path(__file__).with_name("formats")
@@ -69,6 +70,16 @@ def test_bench_takes_a_model(require):
     assert run("bench", "bricks.ntex", "--data", "bricks.toml")["ns_per_pixel"] > 0
     with pytest.raises(InputError, match="for the training kernels"):
         run("bench", "bricks.ntex", "--untuned")
+
+
+@pytest.mark.parametrize("model", ["pom-1.safetensors", "relief-1.safetensors"])
+def test_predict_needs_no_targets(model):
+    header = ",".join(POM_COLUMN_NAMES[8::-1])
+    np.savetxt("rays.csv", RECORD[:, 8::-1], delimiter=",", header=header)
+    np.save("rays.npy", RECORD[:, :9])
+
+    for rays in ("rays.csv", "rays.npy"):
+        np.testing.assert_equal(neuralpom.predict(model, rays), neuralpom.predict(model, RECORD))
 
 
 def test_the_ground_truth_keeps_the_models_depth():

@@ -5,6 +5,7 @@ import os
 import pty
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from tiny_runs import finish, listing, run_cli, start_cli, tiny_config, write_ma
 import neuralpom
 from neuralpom import InputError
 from neuralpom.data.images import read_image
+from neuralpom.nn.field import Field
 from neuralpom.runs.checkpoint import load_checkpoint
 from neuralpom.runs.curves import add_losses, draw_curves, empty_curve
 from neuralpom.runs.folder import Record
@@ -151,3 +153,12 @@ def test_version_1_files_open(tmp_path):
     os.truncate(cut, cut.stat().st_size - 1)
     with pytest.raises(InputError, match="damaged"):
         load_checkpoint(cut)
+
+
+def test_a_grid_too_large_for_the_device_is_refused_before_it_is_made(config, device, monkeypatch):
+    monkeypatch.setattr(device, "adapter", replace(device.adapter, memory=2**30))
+    monkeypatch.delattr(Field, "initial_parameters")
+    huge = ["model.latent_resolution=4096", "model.latent_channels=16"]
+
+    with pytest.raises(InputError, match="268,435,456 numbers"):
+        neuralpom.train(config, "out", overrides=huge, device=device)

@@ -89,12 +89,12 @@ def predict(
     """One (n_records, size) array for each named output, also saved to the .npz file `output`."""
     model = open_model(model)
     kind = load_kind(model.kind)
+    needed = kind.input_columns(model)
     if isinstance(records, str | Path):
-        place, rows = Path(records), open_records(Path(records), kind.RECORD_COLUMNS)
+        place, rows = Path(records), open_records(Path(records), kind.RECORD_COLUMNS, len(needed))
         rows = arrange(place, rows, model.details.get("named_inputs", {}))
     else:
         place, rows = Path("records"), np.asarray(records, np.float32)
-    needed = kind.input_columns(model)
     if rows.ndim != 2 or not len(rows) or rows.shape[1] <= max(needed):
         raise InputError(
             f"{place}: has shape {rows.shape}, but this model reads {max(needed) + 1} columns.\n"

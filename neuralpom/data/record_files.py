@@ -32,11 +32,12 @@ _CHUNK_BYTES = 2**22
 _N_HASHED_AT_ONCE = 16
 
 
-def open_records(path: Path, n_columns: int | None) -> Records:
+def open_records(path: Path, n_columns: int | None, n_used: int = len(POM_COLUMN_NAMES)) -> Records:
     """Map a record file as a read-only (n_records, columns) array, without loading it.
 
     `n_columns` of None takes any width. With POM_COLUMNS, a .npy or .csv file may leave out the
-    padding, and is then returned with 22 columns. Values are checked by `check_finite`.
+    padding, or all but the `n_used` first columns, and is then returned without them. Values are
+    checked by `check_finite`.
     """
     suffix = check_suffix(path)
     try:
@@ -45,8 +46,8 @@ def open_records(path: Path, n_columns: int | None) -> Records:
         if suffix == ".bin":
             return _open_bin(path, n_columns)
         if suffix == ".npy":
-            return _open_npy(path, n_columns)
-        return _open_csv(path, n_columns)
+            return _open_npy(path, n_columns, n_used)
+        return _open_csv(path, n_columns, n_used)
     except OSError as error:
         raise InputError(
             f"{path}: cannot be read ({error.strerror}).\nCheck the record file's path."
@@ -141,8 +142,8 @@ def check_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
-def _check_width(path: Path, found: int, wanted: int | None) -> None:
-    allowed = POM_WIDTHS if wanted == POM_COLUMNS else (wanted or found,)
+def _check_width(path: Path, found: int, wanted: int | None, n_used: int) -> None:
+    allowed = sorted({n_used, *POM_WIDTHS}) if wanted == POM_COLUMNS else [wanted or found]
     if found not in allowed:
         raise InputError(
             f"{path}: has {found} columns, but these records need "
@@ -182,7 +183,7 @@ def _open_bin(path: Path, n_columns: int | None) -> Records:
     return np.asarray(np.memmap(path, _STORED, "r", shape=(n_records, n_columns)))
 
 
-def _open_npy(path: Path, n_columns: int | None) -> Records:
+def _open_npy(path: Path, n_columns: int | None, n_used: int) -> Records:
     fix = "Write it again with numpy.save, as one array of numbers with a row for each record."
     try:
         array = np.asarray(np.lib.format.open_memmap(path, "r"))
@@ -194,29 +195,30 @@ def _open_npy(path: Path, n_columns: int | None) -> Records:
         raise InputError(f"{path}: holds {array.dtype} of shape {array.shape}.\n{fix}")
     if array.size == 0:
         raise _empty(path)
-    _check_width(path, array.shape[1], n_columns)
+    _check_width(path, array.shape[1], n_columns, n_used)
     if array.dtype == _STORED and array.flags.c_contiguous:
         return array
     return _spool(path, iter_chunks(array), array.shape[1])
 
 
-def _open_csv(path: Path, n_columns: int | None) -> Records:
+def _open_csv(path: Path, n_columns: int | None, n_used: int) -> Records:
     layout = record_files_csv.find_layout(path)
     chunks = record_files_csv.read_chunks(path, layout)
-    if n_columns == POM_COLUMNS and (order := _order_by_name(path, layout.names or ())):
+    if n_columns == POM_COLUMNS and (order := _order_by_name(path, layout.names or (), n_used)):
         return _spool(path, (chunk[:, order] for chunk in chunks), len(order))
-    _check_width(path, layout.n_columns, n_columns)
+    _check_width(path, layout.n_columns, n_columns, n_used)
     return _spool(path, chunks, layout.n_columns)
 
 
-def _order_by_name(path: Path, header: Sequence[str]) -> list[int] | None:
-    """Where each `pom` column is, if the header names them all. Otherwise they go by position."""
+def _order_by_name(path: Path, header: Sequence[str], n_used: int) -> list[int] | None:
+    """Where each used `pom` column is, if the header names them all. If not, they go by place."""
     names = [name.lower().replace(" ", "_").replace(".", "_") for name in header]
-    missing = [name for name in POM_COLUMN_NAMES if name not in names]
+    used = POM_COLUMN_NAMES[:n_used]
+    missing = [name for name in used if name not in names]
     if not missing:
-        return [names.index(name) for name in POM_COLUMN_NAMES]
-    for position, name in enumerate(POM_COLUMN_NAMES):
-        if len(names) >= len(POM_COLUMN_NAMES) and name in names and names[position] != name:
+        return [names.index(name) for name in used]
+    for position, name in enumerate(used):
+        if len(names) >= len(used) and name in names and names[position] != name:
             raise InputError(
                 f"{path}: the header puts {name} in column {names.index(name) + 1}, but it belongs "
                 f"in column {position + 1}.\nPut the columns in order, or name them all (missing: "

@@ -23,6 +23,7 @@ from neuralpom.gpu import Device, open_device
 from neuralpom.models.kind import Json
 from neuralpom.models.model import CHECKPOINT_FILE
 from neuralpom.nn.field import Field, Parameters
+from neuralpom.nn.layout import latent_starts
 from neuralpom.nn.loop import Feed, run_steps
 from neuralpom.nn.network import Network
 from neuralpom.nn.paths import KernelPath
@@ -122,6 +123,7 @@ class TrainingJob:
                 "give.\nResume with the settings that it had, or start again with --overwrite."
             )
         if fit is None or fit.moments:
+            self._require_room(field)
             seed = zlib.crc32(f"{self.config.train.seed} {name}".encode())
             fit = fit or Fit(field, 0, empty_curve(), start or field.initial_parameters(seed))
             network = Network(self.device, field, fit.parameters, self.path)
@@ -135,6 +137,18 @@ class TrainingJob:
                 fit = self._train(name, fit, trainer, feed)
             self.stop.check()
         return {key: array.copy() for key, array in fit.parameters.items()}
+
+    def _require_room(self, field: Field) -> None:
+        """Refuse grids past the device's limits before the host allocates them."""
+        adapter, n_latents = self.device.adapter, latent_starts(field)[-1]
+        gradient_bytes = 8 if self.config.train.deterministic else 4
+        most = min(adapter.max_buffer // gradient_bytes, adapter.memory // (12 + gradient_bytes))
+        if n_latents > most:
+            raise InputError(
+                f"{self.config.origin}: the latent grids hold {n_latents:,} numbers, but "
+                f"{adapter.name} has room for {most:,}.\n"
+                "Lower model.latent_resolution, or choose another GPU with --device."
+            )
 
     def _begin_training(self) -> None:
         if self._first_fit_at is None:
