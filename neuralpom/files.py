@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from neuralpom.errors import InputError, RunError
@@ -24,7 +24,7 @@ def prepare_folder(folder: Path) -> None:
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` once the block succeeds."""
-    scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    scratch = path.with_name(f".{path.stem[:48]}.{os.getpid()}.partial{path.suffix}")
     try:
         yield scratch
         with scratch.open("rb+") as file:
@@ -36,7 +36,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
             "Free some space or choose another place. Any earlier file there is unchanged."
         ) from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -8,6 +8,7 @@ from neuralpom.nn import reference
 from neuralpom.nn.engine import Batch
 from neuralpom.nn.field import Grid
 from neuralpom.nn.network import Network
+from neuralpom.nn.paths import PORTABLE
 from neuralpom.nn.plan import WEIGHT_LIMIT, Plan
 from neuralpom.nn.trainer import Trainer
 
@@ -116,3 +117,16 @@ def test_deterministic_steps_repeat_exactly(device, path):
 
     assert all(first[name].tobytes() == second[name].tobytes() for name in first)
     assert not np.array_equal(first["grid0"], start["grid0"])
+
+
+def test_more_workgroups_than_an_axis_holds_update_everything(device, monkeypatch):
+    start, plan = random_parameters(FIELD), Plan(1, 500)
+    records = random_records(FIELD, start, 500)
+    expected = train(device, PORTABLE, FIELD, start, plan, records, deterministic=True)[0]
+
+    monkeypatch.setattr("neuralpom.gpu.commands.MAX_WORKGROUPS", 2)
+    actual = train(device, PORTABLE, FIELD, start, plan, records, deterministic=True)[0]
+
+    for name in start:
+        np.testing.assert_array_equal(actual[name], expected[name])
+        assert not np.array_equal(actual[name], start[name])

@@ -8,7 +8,8 @@ from onnx.backend.test.case.node import conv as onnx_cases
 from onnx.reference import ReferenceEvaluator
 
 from neuralpom.errors import InputError
-from neuralpom.nn.convolution import Convolution, Window, flat_dispatch
+from neuralpom.gpu import flat_dispatch
+from neuralpom.nn.convolution import Convolution, Window
 
 PADDINGS = ["explicit", "VALID", "SAME_UPPER", "SAME_LOWER"]
 

@@ -123,4 +123,5 @@ def test_the_shader_lights_like_render(device, require, tmp_path, tmp_path_facto
     # Godot decodes true sRGB, where `render` takes a gamma of 2.2: they differ by up to 0.009.
     errors = np.abs(radiance - surface.shade(rays, hits) ** 2.2).max(axis=1)
     assert np.quantile(errors, 0.97) < 0.02
+    assert errors.mean() < 0.01
     assert radiance.std() > 0.05

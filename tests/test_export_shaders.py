@@ -144,6 +144,7 @@ def test_relief_matches_predict(device, tmp_path, tmp_path_factory, rays, langua
         # Rounding can tip a grazing ray to the other side of an edge.
         errors = np.abs(found - wanted).max(axis=1)
         assert np.quantile(errors, 0.97) < (2e-2 if fp16 else 2e-3)
+        assert errors.mean() < (1e-2 if fp16 else 3e-3)
 
 
 @pytest.mark.parametrize("language", LANGUAGES)

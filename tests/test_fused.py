@@ -26,6 +26,7 @@ OTHER_GPUS = [
     {"matrix_shape": (16, 16, 16), "subgroup_size": 32, "shared_memory": 49152, "is_nvidia": True},
     {"matrix_shape": (16, 16, 16), "subgroup_size": 64, "shared_memory": 32768},
     {"matrix_shape": (8, 8, 16), "subgroup_size": 32, "shared_memory": 65536},
+    {"matrix_shape": (8, 16, 16), "subgroup_size": 16, "shared_memory": 65536},
     {"matrix_shape": None, "shared_memory": 16384, "max_invocations": 128},
 ]
 
@@ -62,6 +63,25 @@ def test_the_tiling_of_a_gpu_matches_float64(device, require, monkeypatch):
 
     check_gradients(device, field, path, 1500)
     check_predictions(device, field, path, 1001)
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_the_written_out_kernels_match_float64(device, require, monkeypatch, deterministic):
+    """NVIDIA's variants, on a network small enough for their loops with any fragment size."""
+    require(device.adapter.matrix_shape, "a device with cooperative matrices, such as lavapipe 26")
+
+    def written_out(*arguments, **options):
+        tiling = choose_tiling(*arguments, **options)
+        return replace(
+            tiling, tile=16, written_out=True, resident_products=0b0110, hold_tables=True
+        )
+
+    monkeypatch.setattr("neuralpom.nn.network.choose_tiling", written_out)
+    path, field = matrix_path(device.adapter), make_field()
+
+    check_gradients(device, field, path, 300, deterministic=deterministic)
+    if not deterministic:
+        check_predictions(device, field, path, 301)
 
 
 def test_the_portable_tiling_of_a_gpu_matches_float64(device, monkeypatch):

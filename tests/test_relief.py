@@ -62,6 +62,7 @@ def assert_matches_float64(model):
     errors = np.abs(np.hstack(list(outputs.values())) - np.c_[offsets, depths, shadows])
     # Texture units round their weights, which now and then flips a branch.
     assert np.all(np.quantile(errors, 0.95, axis=0) < [2e-3, 2e-3, 2e-3, 2e-2])
+    assert np.all(errors.mean(axis=0) < [3e-3, 3e-3, 3e-3, 1e-2])
     return n_fetches.max()
 
 

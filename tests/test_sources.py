@@ -1,11 +1,14 @@
 """Batches from tables and samplers."""
 
+import gc
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from neuralpom.data.sources import held_out_rows, shuffled
+from neuralpom.gpu.memory import STAGING_BYTES
 from neuralpom.nn.field import Field, Head, columns
 from neuralpom.nn.plan import Plan
 
@@ -68,3 +71,14 @@ def test_a_batch_depends_on_its_step_alone(device, chunk_bytes):
     resumed = draw(device, source, 500, range(47, 60))
 
     np.testing.assert_array_equal(resumed, draw(device, source, 500, range(60))[47 * 500 :])
+
+
+def test_a_table_leaves_the_gpu_with_its_feed(device):
+    gc.collect()
+    before = device.memory_in_use + STAGING_BYTES  # Which the first upload may allocate.
+    gc.disable()
+    try:
+        draw(device, shuffled(numbered(2_000_000), held_out_rows(2_000_000, 0)), 10, range(1))
+        assert device.memory_in_use <= before
+    finally:
+        gc.enable()

@@ -74,6 +74,7 @@ def test_tracing_matches_float64(device, shape, seed):
     errors = np.abs(surface_of(device, depth, 0.15).trace(rays) - trace(depth, rays, 0.15, 0.2))
     # Either search can pass a corner that a ray only grazes.
     assert np.quantile(errors[:, :3].max(axis=1), 0.98) < 1e-3
+    assert errors[:, :3].mean() < 2e-3
     assert errors[:, SHADOW].mean() < 0.005
 
 
@@ -89,6 +90,22 @@ def test_a_ray_along_the_surface_finishes(device):
     rays = rays_along((1, 0), np.array([0.25]), view_tangent=1e6, light_elevation=0)
     hits = surface_of(device, facing(1.0 * (CENTRES < 0.5), (1, 0)), 1.0).trace(rays)
     assert 0.24 < hits[0, 0] < 0.27
+
+
+def test_classical_marching_matches_float64(device):
+    depth_map, rays, depths = hills(37, 50), draw_rays(500, 1), np.linspace(0, 1, 9)
+    slope = -0.15 * rays[:, 2:4] / rays[:, 4:5]
+    gaps = (
+        bilinear(depth_map, rays[:, None, UV] + slope[:, None] * depths[:, None])[..., 0] - depths
+    )
+    inside = np.maximum(np.argmax(gaps <= 0, axis=1), 1)[:, None]
+    above, below = (np.take_along_axis(gaps, index, 1) for index in (inside - 1, inside))
+    expected = (inside - 1 + above / (above - below))[:, 0] / 8
+
+    errors = np.abs(surface_of(device, depth_map, 0.15).march(rays, 8)[:, DEPTH] - expected)
+
+    # Texture units round their weights, which now and then ends a march a step early or late.
+    assert np.quantile(errors, 0.95) < 2e-3 and errors.mean() < 2e-3
 
 
 def test_classical_marching_converges_on_the_truth(device):
@@ -127,7 +144,6 @@ def test_sampled_records_hold_the_maps_at_the_hit(device):
         np.zeros((n, 2)),
     ]
     np.testing.assert_allclose(records[:, 9:], expected, atol=2e-3)  # Maps are half floats.
-    np.testing.assert_allclose(surface.label(records, 0.5), records, atol=1e-5)
 
 
 def test_shading_is_lambert_under_the_shadow(device):

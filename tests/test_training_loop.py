@@ -88,3 +88,15 @@ def test_a_faulty_matrix_path_is_not_used(matrix_gpu, monkeypatch, caplog):
     assert "wrong results" in caplog.text
     with pytest.raises(InputError, match=r"train\.precision"):
         self_check.choose_path(matrix_gpu, "fp16")
+
+
+def test_running_out_of_memory_is_not_blamed_on_the_matrices(matrix_gpu, monkeypatch):
+    def fail(trainer, batch):
+        if trainer.network.path.is_matrix:
+            raise RunError("out of memory")
+        return 0, {}
+
+    monkeypatch.setattr(Trainer, "loss_and_gradients", fail)
+
+    with pytest.raises(RunError, match="out of memory"):
+        self_check.choose_path(matrix_gpu)

@@ -1,14 +1,14 @@
 """Training every material of a library."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn, cast
+from typing import Any
 
 from neuralpom.config import Config, ConfigSource, load_config
 from neuralpom.errors import InputError
-from neuralpom.models.kind import Job, load_kind
+from neuralpom.models.kind import load_kind
 from neuralpom.runs.folder import claimed
 from neuralpom.runs.library import Row, Task, check_summary_place, find_materials, write_summary
 from neuralpom.runs.pools import run_locally, run_on_cluster
@@ -68,8 +68,7 @@ def _shared_config(source: ConfigSource, overrides: Iterable[str]) -> Config:
             "A regression model is fitted to a table, not to a library of materials.\n"
             "Set model.kind to relief, pom or texture."
         )
-    with suppress(_SettingsAreGoodError):
-        load_kind(config.kind, config.origin).train(cast(Job, _JobWithoutData(config)))
+    config.model_settings(load_kind(config.kind, config.origin).SETTINGS)
     return config
 
 
@@ -80,17 +79,3 @@ def _for_material(config: Config, folder: Path) -> Config:
     }
     data = config.data.model_copy(update={"material": folder, "maps": maps})
     return replace(config, data=data, name=folder.name)
-
-
-class _SettingsAreGoodError(Exception):
-    pass
-
-
-class _JobWithoutData:
-    """A kind checks its settings before it asks its job for anything else."""
-
-    def __init__(self, config: Config) -> None:
-        self.config = config
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise _SettingsAreGoodError

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from neuralpom.api.models import DeviceChoice, ModelSource, open_dataset, open_material, open_model
+from neuralpom.api.models import ModelSource, open_dataset, open_material, open_model
 from neuralpom.benchmarks import kernels
 from neuralpom.benchmarks.shader import bench_model
 from neuralpom.config import MAX_BATCH_SIZE, ConfigSource
 from neuralpom.errors import InputError
-from neuralpom.gpu import open_device
+from neuralpom.gpu import DeviceChoice, open_device
 from neuralpom.models.kind import Figures
 from neuralpom.nn.self_check import Precision, choose_path
 

@@ -4,11 +4,11 @@ import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from neuralpom.api.models import DeviceChoice, ModelSource, open_model
+from neuralpom.api.models import ModelSource, open_model
 from neuralpom.data.images import IMAGE_SUFFIXES, Pixels, write_image
 from neuralpom.errors import InputError
 from neuralpom.files import prepare_folder, write_bytes
-from neuralpom.gpu import open_device
+from neuralpom.gpu import DeviceChoice, open_device
 from neuralpom.models.texture.decoding import Decoder
 from neuralpom.models.texture.description import StoredMap, describe
 

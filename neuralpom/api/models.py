@@ -14,13 +14,12 @@ from neuralpom.data.dataset import Dataset
 from neuralpom.data.record_files import check_finite, open_records
 from neuralpom.errors import InputError
 from neuralpom.files import atomic_path, prepare_folder
-from neuralpom.gpu import Device, open_device
+from neuralpom.gpu import DeviceChoice, open_device
 from neuralpom.models.kind import Figures, load_kind
 from neuralpom.models.model import MODEL_FILE, Model, load_model
 from neuralpom.models.texture.packing import is_packed, load_packed
 
 ModelSource = Model | str | Path
-DeviceChoice = str | int | Device | None
 
 
 def open_model(model: ModelSource) -> Model:

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralpom.api.models import DeviceChoice, ModelSource, beside, open_material, open_model
+from neuralpom.api.models import ModelSource, beside, open_material, open_model
 from neuralpom.config import ConfigSource
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.images import write_image
 from neuralpom.errors import InputError
 from neuralpom.files import atomic_path, prepare_folder
-from neuralpom.gpu import Device, open_device
+from neuralpom.gpu import Device, DeviceChoice, open_device
 from neuralpom.models import parallax
 from neuralpom.models.model import Model
 from neuralpom.models.texture import comparison_picture, decoded_material

@@ -7,14 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from neuralpom.api.models import DeviceChoice
 from neuralpom.config import ConfigSource, load_config
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.rays import N_COLUMNS, Floats, chunks
 from neuralpom.data.record_files import check_suffix, write_records
 from neuralpom.errors import InputError
 from neuralpom.files import prepare_folder
-from neuralpom.gpu import open_device
+from neuralpom.gpu import DeviceChoice, open_device
 from neuralpom.models.parallax import open_surface
 from neuralpom.models.pom import PomSettings
 from neuralpom.runs.stopping import stop_on_signals

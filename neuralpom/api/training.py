@@ -6,11 +6,12 @@ from pathlib import Path
 
 from neuralpom.config import ConfigSource, load_config
 from neuralpom.errors import InputError
+from neuralpom.gpu import DeviceChoice
 from neuralpom.runs.folder import FolderInUseError, claimed, default_folder
 from neuralpom.runs.job import TrainingJob
 from neuralpom.runs.meter import OnProgress, Progress
 from neuralpom.runs.run import Mode, Run, complete_run
-from neuralpom.runs.sharing import DeviceChoice, open_early
+from neuralpom.runs.sharing import open_early
 from neuralpom.runs.stopping import stop_on_signals
 
 __all__ = ["Progress", "Run", "train"]

@@ -106,11 +106,12 @@ class KernelBench:
         batch = Batch(self._records(self.n_records), 0, self.n_records)
         predictions = self.device.buffer(4 * self.n_records * field.n_outputs)
         times: list[float] = []
-        while sum(times) * 8 < self.seconds or len(times) < 2:
+        n_repeats = 8 if self.device.adapter.kind == "discrete" else 1
+        while sum(times) * n_repeats < self.seconds or len(times) < 2:
             with self.device.commands() as commands:
-                for _ in range(8):
+                for _ in range(n_repeats):
                     network.predict(commands, batch, predictions)
-            times.append(commands.seconds / 8)
+            times.append(commands.seconds / n_repeats)
         rate = self.n_records / statistics.median(times[len(times) // 2 :])
         return shape.label | {
             "samples": self.n_records,

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neuralpom.data.filters import mip_chain
-from neuralpom.data.images import full_scale
+from neuralpom.data.filters import stored_mip_chain
 from neuralpom.errors import InputError, RunError
 from neuralpom.exporters.languages import shader_folder
 from neuralpom.exporters.program import Image, Program
@@ -48,9 +47,7 @@ def upload_image(device: Device, image: Image) -> Texture:
     texels = image.padded
     if not image.mips:
         return device.texture(texels)
-    rounding = 0.5 * (texels.dtype.kind != "f")
-    smaller = (level * full_scale(texels) + rounding for level in mip_chain(device, texels)[1:])
-    levels = [texels, *(level.astype(texels.dtype) for level in smaller)]
+    levels = stored_mip_chain(device, texels)
     return engine_texture(device, levels) if texels.dtype == np.uint8 else device.texture(levels)
 
 
@@ -62,5 +59,5 @@ def upload_matrices(device: Device, program: Program) -> tuple[dict[str, Buffer]
     for index, matrix in enumerate(program.matrices):
         data += bytes(-len(data) % MATRIX_ALIGNMENT)
         offsets[f"{program.name}_matrix{index}"] = len(data)
-        data += to_optimal(device, matrix, "inferencing").tobytes()
+        data += to_optimal(device, matrix).tobytes()
     return {f"{program.name}_weights": device.upload(np.frombuffer(data, np.uint8))}, offsets

@@ -1,5 +1,6 @@
 """The command line: a thin layer over the Python API, which each command imports when it runs."""
 
+import io
 import logging
 import sys
 from importlib import import_module
@@ -37,6 +38,8 @@ for _name, _home in _COMMANDS.items():
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Redirected, it may not take every file name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("neuralpom")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

@@ -3,17 +3,21 @@
 Integer images read as [0, 1]. A large image passes through the GPU in bands of rows.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralpom.data.images import Pixels, to_unit
+from neuralpom.data.images import Pixels, full_scale, to_unit
 from neuralpom.errors import InputError
-from neuralpom.gpu import Buffer, Commands, Device
-from neuralpom.nn.convolution import Convolution, Shape, flat_dispatch
+from neuralpom.gpu import Buffer, Commands, Device, flat_dispatch
+from neuralpom.nn.convolution import Convolution, Shape
 
 Floats = NDArray[np.float32]
+
+EXACT_PSNR = 120.0
+"""Stands for no error at all, since JSON has no infinity."""
 
 BAND_BYTES = 64 << 20
 """Half of the least that Vulkan allows a buffer, which leaves room for a band's margins."""
@@ -36,6 +40,13 @@ def mip_chain(device: Device, image: Pixels) -> list[Floats]:
         smaller = record_mip_chain(device, commands, source, levels[-1].shape)
     levels += [buffer.read(np.float32, shape) for buffer, shape in smaller]
     return levels if image.ndim == 3 else [level[..., 0] for level in levels]
+
+
+def stored_mip_chain(device: Device, image: Pixels) -> list[Pixels]:
+    """`mip_chain`, rounded to the image's own type."""
+    half = 0 if image.dtype.kind == "f" else 0.5
+    smaller = mip_chain(device, image)[1:]
+    return [image, *((level * full_scale(image) + half).astype(image.dtype) for level in smaller)]
 
 
 def record_mip_chain(
@@ -68,6 +79,11 @@ def normals_from_depth(device: Device, depth: Pixels, depth_scale: float) -> Flo
         lengths = np.sqrt(np.einsum("yxc,yxc->yx", leaning, leaning))
         np.divide(leaning, lengths[..., None], out=normals[top:bottom])
     return normals
+
+
+def psnr(mean_squared_error: float) -> float:
+    """In decibels, where white is 1."""
+    return min(-10 * math.log10(max(mean_squared_error, 1e-30)), EXACT_PSNR)
 
 
 def ssim(device: Device, a: Pixels, b: Pixels) -> float:

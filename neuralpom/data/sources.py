@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralpom.data.record_files import release_pages
-from neuralpom.gpu import BoundKernel, Buffer, Commands, Device
+from neuralpom.gpu import BoundKernel, Buffer, Commands, Device, flat_dispatch
 from neuralpom.gpu.memory import STAGING_BYTES
 from neuralpom.nn.engine import Batch
 from neuralpom.nn.field import Field
@@ -34,7 +34,7 @@ def sampled(sampler: Sampler) -> Source:
     def start(device: Device, field: Field, plan: Plan, seed: int) -> Feed:
         record_bytes = 4 * field.n_columns
         most = min(_POOL_RECORDS, _POOL_BYTES // record_bytes)
-        n_steps = 1 if device.adapter.kind == "cpu" else max(1, most // plan.batch_size)
+        n_steps = max(1, most // plan.batch_size) if device.adapter.kind == "discrete" else 1
         pool = device.buffer(n_steps * plan.batch_size * record_bytes)
         filled = -1
 
@@ -77,20 +77,18 @@ def shuffled(
         )
         kernel = device.kernel("shuffle", N_COLUMNS=field.n_columns)
         batch = Batch(device.buffer(4 * field.n_columns * batch_size), 0, batch_size)
-        n_groups = math.ceil(batch_size / _SHUFFLE_WORKGROUP_SIZE)
-        groups = (min(n_groups, 1024), math.ceil(n_groups / 1024))
+        groups = flat_dispatch(math.ceil(batch_size / _SHUFFLE_WORKGROUP_SIZE))
 
         # Each chunk gets a new buffer, since steps that are recorded but not yet run need the last.
         @lru_cache(maxsize=1)
         def load(visit: int) -> tuple[BoundKernel, int]:
-            epoch, chunk = divmod(visit, n_chunks)
-            blocks = np.random.default_rng([seed, epoch]).permutation(n_blocks)[chunk::n_chunks]
-            table, n_rows = _upload_blocks(device, field, records, np.sort(blocks), held_out)
-            return (
-                (kernel.bind(table=table, records=batch.records), n_rows)
-                if n_rows
-                else load(visit + 1)
-            )
+            n_rows = 0
+            while not n_rows:  # A short last block can be held out whole.
+                epoch, chunk = divmod(visit, n_chunks)
+                blocks = np.random.default_rng([seed, epoch]).permutation(n_blocks)[chunk::n_chunks]
+                table, n_rows = _upload_blocks(device, field, records, np.sort(blocks), held_out)
+                visit += 1
+            return kernel.bind(table=table, records=batch.records), n_rows
 
         def feed(commands: Commands, step: int) -> Batch:
             visit, index = divmod(step, steps_per_chunk)

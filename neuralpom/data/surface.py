@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from neuralpom.data.filters import mip_chain, normals_from_depth
 from neuralpom.data.material import Material
-from neuralpom.data.rays import N_COLUMNS, Floats, chunks, dispatch_rays
+from neuralpom.data.rays import Floats, chunks, dispatch_rays
 from neuralpom.data.sources import Sampler
 from neuralpom.gpu import BoundKernel, Buffer, Commands, Device, Kernel, Texture
 
@@ -59,15 +59,9 @@ class Surface:
 
     def sampler(self, normal_strength: float) -> Sampler:
         """Draws rays, and traces them into `pom` records."""
-        kernel = self.device.kernel("pom_records", DRAWS_RAYS=True)
+        kernel = self.device.kernel("pom_records")
         push = {**self.geometry, "normal_strength": normal_strength}
         return kernel_sampler(kernel, self.tracer | self.maps, push)
-
-    def label(self, rays: Floats, normal_strength: float) -> Floats:
-        """Whole `pom` records for given rays."""
-        kernel = self.device.kernel("pom_records", DRAWS_RAYS=False)
-        push = {**self.geometry, "normal_strength": normal_strength, "seed": 0}
-        return _run(kernel, self.tracer | self.maps, {"records": rays}, "records", push)
 
     @cached_property
     def tracer(self) -> dict[str, Texture]:
@@ -145,7 +139,7 @@ def _run(
 ) -> Floats:
     """Pass rows through a kernel, a chunk at a time, and collect its buffer named `output`."""
     device, n_rays = kernel.device, len(inputs["records"])
-    result = np.empty((n_rays, N_COLUMNS if output == "records" else 4), np.float32)
+    result = np.empty((n_rays, 4), np.float32)
     arrays = {output: result, **inputs}
     first = next(chunks(n_rays), slice(0))
     buffers = {name: device.buffer(array[first].nbytes) for name, array in arrays.items()}

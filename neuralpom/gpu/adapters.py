@@ -1,5 +1,6 @@
 """The machine's Vulkan devices: what each can do, and which one to use."""
 
+import os
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -74,18 +75,21 @@ def list_adapters() -> tuple[Adapter, ...]:
 
 
 def choose_adapter(choice: str | int | None) -> Adapter:
-    """`choice` is an index, a kind such as "cpu", or part of a name. None takes the best."""
+    """`choice` is an index, a kind such as "cpu", or part of a name.
+
+    None takes what NEURALPOM_DEVICE says, or else the best.
+    """
     adapters = list_adapters()
-    wanted = "" if choice is None else str(choice).casefold()
+    wanted = str(os.environ.get("NEURALPOM_DEVICE", "") if choice is None else choice).casefold()
     for adapter in adapters:
-        if wanted.isdecimal():
+        if wanted.isdecimal() and len(wanted) < 3:  # 4090 is part of a name.
             if adapter.index == int(wanted):
                 return adapter
         elif wanted == adapter.kind or wanted in adapter.name.casefold():
             return adapter
     listing = "".join(f"\n  {adapter.index}: {adapter.name}" for adapter in adapters)
     raise InputError(
-        f"--device {choice} matches no device. Give an index or part of a name:{listing}"
+        f"--device {wanted} matches no device. Give an index or part of a name:{listing}"
     )
 
 

@@ -13,7 +13,16 @@ from neuralpom.gpu.memory import Buffer
 if TYPE_CHECKING:
     from neuralpom.gpu.device import Device
 
+MAX_WORKGROUPS = 65535
+"""On one axis of a dispatch."""
+
 _FOREVER = 2**64 - 1
+
+
+def flat_dispatch(n_workgroups: int) -> tuple[int, int]:
+    """Any number of workgroups as the two axes that shaders/flat_dispatch.glsl unfolds."""
+    n_rows = -(-n_workgroups // MAX_WORKGROUPS)
+    return -(-n_workgroups // n_rows), n_rows
 
 
 class Recorder:

@@ -1,7 +1,7 @@
-"""Matrices in the private layouts that VK_NV_cooperative_vector multiplies fastest."""
+"""Matrices in the private layout that VK_NV_cooperative_vector multiplies fastest."""
 
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,32 +10,17 @@ from neuralpom.errors import RunError
 from neuralpom.gpu.binding import vk
 from neuralpom.gpu.device import Device
 
-Layout = Literal["row_major", "inferencing", "training"]
-
 MATRIX_ALIGNMENT = 64
 """In bytes, of a matrix's offset in its buffer."""
 
-_LAYOUTS = {"row_major": 0, "inferencing": 2, "training": 3}
+_ROW_MAJOR, _INFERENCING_OPTIMAL = 0, 2
 _COMPONENTS = {"float16": 0, "float32": 1}
 _CONVERT_INFO = 1000491004
 
 
-def to_optimal(device: Device, matrix: NDArray[Any], layout: Layout) -> NDArray[Any]:
+def to_optimal(device: Device, matrix: NDArray[Any]) -> NDArray[Any]:
     """A float16 or float32 (n_outputs, n_inputs) matrix as a flat array of the same type."""
-    return _convert(device, np.ascontiguousarray(matrix), matrix.shape, "row_major", layout)
-
-
-def from_optimal(
-    device: Device, packed: NDArray[Any], shape: tuple[int, ...], layout: Layout
-) -> NDArray[Any]:
-    """The inverse of `to_optimal`."""
-    flat = _convert(device, np.ascontiguousarray(packed), shape, layout, "row_major")
-    return flat.reshape(shape)
-
-
-def _convert(
-    device: Device, data: NDArray[Any], shape: tuple[int, ...], source: Layout, target: Layout
-) -> NDArray[Any]:
+    data, shape = np.ascontiguousarray(matrix), matrix.shape
     ffi, component, stride = _ffi(), _COMPONENTS[data.dtype.name], shape[1] * data.itemsize
     address = vk.lib.vkGetDeviceProcAddr(device.handle, b"vkConvertCooperativeVectorMatrixNV")
     convert = ffi.cast("int32_t (*)(void *, ConvertInfo *)", address)
@@ -44,7 +29,7 @@ def _convert(
     info.srcSize, info.srcData = data.nbytes, data.ctypes.data
     info.srcComponentType = info.dstComponentType = component
     info.numRows, info.numColumns = shape
-    info.srcLayout, info.dstLayout = _LAYOUTS[source], _LAYOUTS[target]
+    info.srcLayout, info.dstLayout = _ROW_MAJOR, _INFERENCING_OPTIMAL
     info.srcStride = info.dstStride = stride
 
     convert(device.handle, info)  # With nowhere to write, it gives the size.

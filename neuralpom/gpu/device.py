@@ -21,7 +21,7 @@ from neuralpom.gpu.textures import Texture
 _open_devices: dict[Adapter, "Device"] = {}
 
 
-def open_device(choice: "str | int | Device | None" = None) -> "Device":
+def open_device(choice: "DeviceChoice" = None) -> "Device":
     """The device that `choose_adapter` picks. It stays open, and keeps its pipelines."""
     if isinstance(choice, Device):
         return choice
@@ -123,3 +123,6 @@ class Device:
         except DeviceLostError:
             _open_devices.pop(self.adapter, None)  # The next job opens it afresh.
             raise
+
+
+DeviceChoice = str | int | Device | None

@@ -28,7 +28,7 @@ _WANTED = {
         "PipelineExecutablePropertiesFeaturesKHR",
         ["pipelineExecutableInfo"],
     ),
-    COOPERATIVE_VECTOR: (None, ["cooperativeVector", "cooperativeVectorTraining"]),
+    COOPERATIVE_VECTOR: (None, ["cooperativeVector"]),
 }
 
 

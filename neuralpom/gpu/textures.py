@@ -22,8 +22,8 @@ class Texture:
     """A `sampler2D` that wraps and filters trilinearly.
 
     `levels` is the mip chain, finest first. Each is (height, width) or (height, width, 1, 2 or 4),
-    of uint8 or uint16, which read as [0, 1], or of float16 or float32. Not every GPU filters
-    float32: read those with `texelFetch` or `textureGather`.
+    of uint8 or uint16, which read as [0, 1], or of float16 or float32. Not every GPU can filter
+    float32, so it is never filtered.
     """
 
     def __init__(self, device: Device, levels: Sequence[NDArray[Any]]) -> None:
@@ -60,10 +60,14 @@ class Texture:
             subresourceRange=self._levels,
         )
         self.view = device.create(self, vk.vkCreateImageView, vk.vkDestroyImageView, view_info)
+        filters = dtype != np.float32
+        kind = vk.VK_FILTER_LINEAR if filters else vk.VK_FILTER_NEAREST
         sampler_info = vk.VkSamplerCreateInfo(
-            magFilter=vk.VK_FILTER_LINEAR,
-            minFilter=vk.VK_FILTER_LINEAR,
-            mipmapMode=vk.VK_SAMPLER_MIPMAP_MODE_LINEAR,
+            magFilter=kind,
+            minFilter=kind,
+            mipmapMode=vk.VK_SAMPLER_MIPMAP_MODE_LINEAR
+            if filters
+            else vk.VK_SAMPLER_MIPMAP_MODE_NEAREST,
             maxLod=float(len(levels)),
         )
         self.sampler = device.create(self, vk.vkCreateSampler, vk.vkDestroySampler, sampler_info)

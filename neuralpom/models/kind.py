@@ -70,6 +70,8 @@ class Job(Protocol):
 class Kind(Protocol):
     """The module `neuralpom.models.NAME`."""
 
+    SETTINGS: type[Settings]
+    """The keys of its `[model]` table."""
     RECORD_COLUMNS: int | None
     """The width of the records that `predict` takes, as `open_records` means it."""
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
 from neuralpom.data.dataset import Dataset
+from neuralpom.data.filters import psnr
 from neuralpom.data.material import Material
 from neuralpom.data.rays import LOWEST_Z, N_RAY_COLUMNS, SHADOW, Floats, draw_rays
 from neuralpom.data.surface import HitFinder, Surface
@@ -20,7 +21,6 @@ RIVAL_STEPS = (8, 16, 32, 64)
 _FEWER_STEPS, _MORE_STEPS = (1, 2, 4), (128, 256)  # Run only to rank a model among them.
 _EVALUATION_SEED = 1
 _PREVIEW_WIDTH = 256
-_BEST_PSNR = 100.0  # JSON has no infinity.
 
 
 class Geometry(Description):
@@ -76,7 +76,7 @@ def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:
             "median_hit_error": float(np.median(errors)),
             "share_over_2_texels": float(np.mean(errors > 2)),
             "shadow_error": float(np.abs(hits[:, SHADOW] - truth[:, SHADOW]).mean()),
-            "lit_psnr": -10 * math.log10(max(squared_error, 10 ** (-_BEST_PSNR / 10))),
+            "lit_psnr": psnr(squared_error),
         }
 
     own = judge(hit_finder(model, device)(rays))

@@ -51,6 +51,9 @@ class PomSettings(NormSettings):
     normal_strength: float = Limits(default=1.0, ge=0, le=1)
 
 
+SETTINGS = PomSettings
+
+
 class PomDetails(parallax.Geometry):
     normal_strength: float
 

@@ -57,6 +57,9 @@ class Roles(NamedTuple):
     uv: list[int]
 
 
+SETTINGS = RegressionSettings
+
+
 def train(job: Job) -> Model:
     settings = job.config.model_settings(RegressionSettings)
     path, table = _path(job.dataset), job.dataset.table(None, ())

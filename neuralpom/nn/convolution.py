@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neuralpom.errors import InputError
-from neuralpom.gpu import Adapter, Buffer, Commands, Device
+from neuralpom.gpu import Adapter, Buffer, Commands, Device, flat_dispatch
 
 Shape = tuple[int, ...]
 Padding = Literal["VALID", "SAME_UPPER", "SAME_LOWER"] | Sequence[int]
 
-_MAX_WORKGROUPS = 65535
 _COALESCED_ROW = 32
 
 
@@ -197,12 +196,6 @@ class Convolution:
         }
         if unmet := [need for need, is_met in needs.items() if not is_met]:
             raise InputError(f"This convolution needs {'; '.join(unmet)}.")
-
-
-def flat_dispatch(n_workgroups: int) -> tuple[int, int]:
-    """The axes that shaders/convolution/flat_dispatch.glsl unfolds."""
-    n_rows = -(-n_workgroups // _MAX_WORKGROUPS)
-    return -(-n_workgroups // n_rows), n_rows
 
 
 def _by_axis(names: str, values: Sequence[int], absent: int = 1) -> dict[str, int]:

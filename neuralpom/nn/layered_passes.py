@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from neuralpom.gpu import BoundKernel, Buffer, Device, Kernel
+from neuralpom.gpu import MAX_WORKGROUPS, BoundKernel, Buffer, Device, Kernel
 from neuralpom.nn.engine import Resources
 from neuralpom.nn.layered_product import PADDING, Product
 from neuralpom.nn.layout import Layout
@@ -11,7 +11,7 @@ from neuralpom.nn.paths import KernelPath
 from neuralpom.nn.tables import field_constants
 
 _VALUES_PER_WORKGROUP = 128 * 8  # See shaders/layered/rows.glsl.
-MAX_VALUES = 65535 * _VALUES_PER_WORKGROUP
+MAX_VALUES = MAX_WORKGROUPS * _VALUES_PER_WORKGROUP
 """The most that one layer of a chunk may hold."""
 
 

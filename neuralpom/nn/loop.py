@@ -19,9 +19,9 @@ SUBMISSION_SECONDS = 0.04
 
 
 def next_submission_size(n_steps: int, seconds: float) -> int:
-    """From the last one's size and time. It grows gently, since a few steps are a poor sample."""
+    """From the last one's size and time. It grows gently, since only some steps make records."""
     fitting = int(n_steps * SUBMISSION_SECONDS / max(seconds, 1e-6))
-    return max(1, min(fitting, 8 * n_steps, MAX_STEPS_PER_SUBMISSION))
+    return max(1, min(fitting, 2 * n_steps, MAX_STEPS_PER_SUBMISSION))
 
 
 def run_steps(

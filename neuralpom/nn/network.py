@@ -15,6 +15,7 @@ from neuralpom.nn.tables import field_tables
 from neuralpom.nn.tiling import choose_tiling
 
 _CHUNK_BYTES = 16 << 20
+_CHUNK_MULTIPLY_ADDS = 2**35  # Well inside a watchdog's 2 s, on any GPU.
 
 
 def choose_engine(device: Device, field: Field, path: KernelPath) -> Engine:
@@ -58,7 +59,8 @@ class Network:
         """(n_records, n_outputs), from host records that may stop after the last input column."""
         field, n_read = self.field, self.field.n_columns_read
         outputs = np.empty((len(records), field.n_outputs), np.float32)
-        most = max(1, _CHUNK_BYTES // (4 * max(field.n_columns, field.n_outputs)))
+        most = _CHUNK_BYTES // (4 * max(field.n_columns, field.n_outputs))
+        most = max(1, min(most, _CHUNK_MULTIPLY_ADDS // self.layout.n_weights))
         chunk = np.zeros((min(most, len(records)), field.n_columns), np.float32)
         inputs = self.device.buffer(chunk.nbytes)
         predictions = self.device.buffer(4 * len(chunk) * field.n_outputs)

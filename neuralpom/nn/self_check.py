@@ -1,23 +1,24 @@
 """Choosing the kernel path. Matrix hardware has shipped with wrong results, so it is checked."""
 
 import logging
+import zlib
 from typing import Literal
 
 import numpy as np
 
-from neuralpom.errors import InputError, RunError
+from neuralpom.errors import InputError
 from neuralpom.gpu import Device
 from neuralpom.gpu.cache import read_cached, write_cached
+from neuralpom.gpu.kernels import shipped_spirv
 from neuralpom.nn.engine import Batch
 from neuralpom.nn.field import Field, Grid, Head, columns
 from neuralpom.nn.network import Network
 from neuralpom.nn.paths import PORTABLE, KernelPath, matrix_path
 from neuralpom.nn.plan import Plan
-from neuralpom.nn.trainer import Trainer
+from neuralpom.nn.trainer import DroppedRecordsError, Trainer
 
 Precision = Literal["auto", "fp16", "fp32"]
 
-_VERDICT = "matrix-path-verdict-1"
 _TOLERANCE = 1e-2  # A sound device is within 2e-3, and a faulty one is nowhere near.
 
 
@@ -28,11 +29,12 @@ def choose_path(device: Device, precision: Precision = "auto") -> KernelPath:
     if precision == "fp32" or (precision == "auto" and not worthwhile):
         return PORTABLE
     path = matrix_path(adapter)
-    verdict = read_cached(adapter, _VERDICT)
-    if verdict is None:
-        verdict = b"sound" if agrees_with_portable(device, path) else b"faulty"
-        write_cached(adapter, _VERDICT, verdict)
-    if verdict == b"sound":
+    # Only a pass is remembered, since a failure may have had another cause.
+    passed = f"matrix-path-passed-{zlib.crc32(shipped_spirv('accumulate.matrix')):08x}"
+    if read_cached(adapter, passed):
+        return path
+    if agrees_with_portable(device, path):
+        write_cached(adapter, passed, b"yes")
         return path
     fault = f"The cooperative matrices of {adapter.name} give wrong results with this driver"
     if precision == "fp16":
@@ -61,7 +63,7 @@ def agrees_with_portable(device: Device, path: KernelPath) -> bool:
     expected = gradients(PORTABLE)
     try:
         actual = gradients(path)
-    except RunError:
+    except DroppedRecordsError:
         return False
     return all(
         np.linalg.norm(actual[name] - value) < _TOLERANCE * np.linalg.norm(value)

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from neuralpom.gpu import Adapter
+from neuralpom.gpu import MAX_WORKGROUPS, Adapter
 from neuralpom.nn.field import Field
 from neuralpom.nn.paths import KernelPath
 
 MAX_WIDTH, MAX_HIDDEN_LAYERS = 128, 4
 MAX_REGISTERS = 255
-_MAX_WORKGROUPS = 65535
 # A multiprocessor has room for this many invocations at MAX_REGISTERS each, and for workgroups
 # that together use as much shared memory as one may.
 _HEAVY_INVOCATIONS = 256
@@ -105,7 +104,7 @@ class Tiling:
                 n_invocations // self.workgroup_size, adapter.shared_memory // self.shared_bytes
             )
             wanted = adapter.n_multiprocessors * max(side_by_side, 1)
-        return min(wanted, n_tiles, _MAX_WORKGROUPS)
+        return min(wanted, n_tiles, MAX_WORKGROUPS)
 
 
 def padded_widths(field: Field, path: KernelPath) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralpom.errors import RunError
-from neuralpom.gpu import Buffer, Commands
+from neuralpom.gpu import Buffer, Commands, flat_dispatch
 from neuralpom.nn.engine import Batch, Quantization
 from neuralpom.nn.field import Field, Parameters
 from neuralpom.nn.network import Network
@@ -14,9 +14,12 @@ from neuralpom.nn.plan import WEIGHT_LIMIT, Plan
 
 MAX_STEPS_PER_SUBMISSION = 1024
 _ADAM_WORKGROUP_SIZE = 128
-_MAX_WORKGROUPS = 65535
 
 Moments = tuple[Parameters, Parameters]
+
+
+class DroppedRecordsError(RunError):
+    """The accumulate pass counted other records than it was sent."""
 
 
 def gradient_scale(field: Field) -> float:
@@ -69,7 +72,7 @@ class Trainer:
         ).bind(**self._buffers, partial_gradients=sums.partial_gradients, tallies=sums.tallies)
         n_groups = 1 + math.ceil(layout.n_parameters / 4 / n_lanes)
         n_groups += math.ceil(layout.n_latents / 4 / _ADAM_WORKGROUP_SIZE)
-        self._n_adam_groups = min(n_groups, _MAX_WORKGROUPS)
+        self._adam_groups = flat_dispatch(n_groups)
         self._adam_settings = {
             "n_parameters": layout.n_parameters,
             "n_parts": sums.n_parts,
@@ -104,7 +107,7 @@ class Trainer:
         plan, factor = self.plan, self.plan.rate_factor(step)
         commands.dispatch(
             self._adam,
-            self._n_adam_groups,
+            self._adam_groups,
             **self._adam_settings,
             report_index=report_index,
             first_correction=1 / (1 - plan.beta1 ** (step + 1)),
@@ -118,7 +121,7 @@ class Trainer:
         """Each step's loss per record, once its count proves that no record was dropped."""
         losses, counts = reports.T
         if wrong := [count for count in counts.tolist() if count != self.plan.batch_size]:
-            raise RunError(
+            raise DroppedRecordsError(
                 f"{self.network.device.adapter.name} processed {wrong[0]:,.0f} of a batch's "
                 f"{self.plan.batch_size:,} records.\n"
                 "Lower train.batch_size, or choose another GPU with --device."

@@ -19,7 +19,7 @@ from neuralpom.config import Config
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.sources import Source
 from neuralpom.errors import InputError, RunError
-from neuralpom.gpu import Device, open_device
+from neuralpom.gpu import Device, DeviceChoice, open_device
 from neuralpom.models.kind import Json
 from neuralpom.models.model import CHECKPOINT_FILE
 from neuralpom.nn.field import Field, Parameters
@@ -34,7 +34,7 @@ from neuralpom.runs.checkpoint import Checkpoint, Fit, save_checkpoint
 from neuralpom.runs.curves import Curve, add_losses, empty_curve, has_diverged
 from neuralpom.runs.meter import Meter, OnProgress
 from neuralpom.runs.recipe import Recipe
-from neuralpom.runs.sharing import DEVICE_LOCK, DeviceChoice, wait_for_turn
+from neuralpom.runs.sharing import DEVICE_LOCK, wait_for_turn
 from neuralpom.runs.stopping import Stop
 
 log = logging.getLogger("neuralpom")

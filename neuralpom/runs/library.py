@@ -82,7 +82,7 @@ def _material_folders(folder: Path, seen: set[Path]) -> Iterator[Path]:
 def train_material(task: Task, stop: Stop | None = None) -> Row:
     """Bring one run up to date. Every worker, here or on a cluster, does just this."""
     folder = task.output / task.name
-    device = task.device or os.environ.get("NEURALPOM_DEVICE")
+    device = task.device
     try:
         with claimed(folder):
             run = complete_run(

@@ -7,9 +7,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from neuralpom.errors import NeuralPomError
-from neuralpom.gpu import Device, open_device
-
-DeviceChoice = str | int | Device | None
+from neuralpom.gpu import Device, DeviceChoice, open_device
 
 DEVICE_LOCK = Lock()
 """Held by the one thread of this process that may use Vulkan."""

@@ -3,7 +3,7 @@
 // shared memory. Weights are float[n_outputs][n_group_inputs][TAPS_Z][TAPS_Y][TAPS_X].
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#include "convolution/flat_dispatch.glsl"
+#include "flat_dispatch.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const int N_INVOCATIONS = 1;

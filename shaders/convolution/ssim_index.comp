@@ -2,7 +2,7 @@
 // With s = a + b and d = a - b, 4ab = s^2 - d^2 and 2(a^2 + b^2) = s^2 + d^2.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#include "convolution/flat_dispatch.glsl"
+#include "flat_dispatch.glsl"
 
 layout(local_size_x = 128) in;
 

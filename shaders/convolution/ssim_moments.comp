@@ -1,7 +1,7 @@
 // The four planes whose local means SSIM needs, for one channel of two interleaved images.
 #version 450
 #extension GL_GOOGLE_include_directive : require
-#include "convolution/flat_dispatch.glsl"
+#include "flat_dispatch.glsl"
 
 layout(local_size_x = 128) in;
 

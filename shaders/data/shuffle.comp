@@ -2,6 +2,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 
+#include "flat_dispatch.glsl"
 #include "random.glsl"
 
 layout(local_size_x = 128) in;
@@ -35,7 +36,7 @@ shared uint rows[gl_WorkGroupSize.x];
 void main() {
     const uint SIZE = gl_WorkGroupSize.x;
     uint self = gl_LocalInvocationIndex;
-    uint first = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * SIZE;
+    uint first = flat_workgroup() * SIZE;
     uint position = first_position + first + self;
     rows[self] = permute(position % n_rows, pass_seed + position / n_rows);
     barrier();

@@ -8,6 +8,7 @@
 #include "field/precision.glsl"
 #include "field/fixed_point.glsl"
 #include "field/quantize.glsl"
+#include "flat_dispatch.glsl"
 
 layout(constant_id = 0) const uint WORKGROUP_SIZE = 128;
 layout(local_size_x_id = 0) in;
@@ -134,15 +135,14 @@ void update_latents(uint quad) {
 }
 
 void main() {
-    uint group = gl_WorkGroupID.x;
+    uint group = flat_workgroup();
     uint first_latent_group = 1 + (n_parameters / 4 + N_LANES - 1) / N_LANES;
     if (group == 0) {
         report_tally();
     } else if (group < first_latent_group) {
         update_parameters(group - 1);
     } else {
-        uint first = (group - first_latent_group) * WORKGROUP_SIZE + gl_LocalInvocationIndex;
-        uint step = (gl_NumWorkGroups.x - first_latent_group) * WORKGROUP_SIZE;
-        for (uint quad = first; quad < n_latent_quads; quad += step) update_latents(quad);
+        uint quad = (group - first_latent_group) * WORKGROUP_SIZE + gl_LocalInvocationIndex;
+        if (quad < n_latent_quads) update_latents(quad);
     }
 }

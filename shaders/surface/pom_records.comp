@@ -1,4 +1,4 @@
-// Writes whole `pom` records: traced targets, for rays that are drawn here or already in place.
+// Writes whole `pom` records: random rays, and their traced targets.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 
@@ -6,7 +6,6 @@
 #include "surface/trace.glsl"
 
 layout(local_size_x = 64) in;
-layout(constant_id = 0) const bool DRAWS_RAYS = true;
 
 layout(binding = 7) buffer Records { Record records[]; };
 
@@ -35,7 +34,7 @@ Ray draw_ray(uint index) {
 void main() {
     uint index = first + gl_GlobalInvocationID.x;
     if (index >= n_rays) return;
-    Ray ray = DRAWS_RAYS ? draw_ray(index) : ray_of(records[index]);
+    Ray ray = draw_ray(index);
 
     float scale = depth_scale * (1.0 - ray.fade);
     vec2 slope = slope_of(ray.view, scale);

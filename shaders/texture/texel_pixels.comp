@@ -3,7 +3,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 
-#include "convolution/flat_dispatch.glsl"
+#include "flat_dispatch.glsl"
 
 layout(local_size_x = 128) in;
 

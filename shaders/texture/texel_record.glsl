@@ -3,7 +3,7 @@
 #ifndef TEXEL_RECORD_GLSL
 #define TEXEL_RECORD_GLSL
 
-#include "convolution/flat_dispatch.glsl"
+#include "flat_dispatch.glsl"
 
 layout(local_size_x = 128) in;
 layout(constant_id = 0) const uint N_COLUMNS = 1;

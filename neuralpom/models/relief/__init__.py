@@ -8,11 +8,13 @@ from neuralpom.gpu import Device
 from neuralpom.models.model import Model
 from neuralpom.models.parallax import evaluate, input_columns, preview
 from neuralpom.models.relief.description import Relief
+from neuralpom.models.relief.recipes import ReliefSettings
 from neuralpom.models.relief.runtime import Runtime
 from neuralpom.models.relief.training import train
 
 __all__ = ["evaluate", "hit_finder", "input_columns", "predict", "preview", "train"]
 
+SETTINGS = ReliefSettings
 RECORD_COLUMNS = N_COLUMNS
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neuralpom.data.filters import mip_chain
+from neuralpom.data.filters import stored_mip_chain
 from neuralpom.data.rays import FOOTPRINT, Floats, dispatch_rays
 from neuralpom.data.surface import find_hits
 from neuralpom.gpu import Device, Texture
@@ -51,8 +51,7 @@ class Runtime:
 
     def _textures(self, *, mips: bool) -> dict[str, Texture]:
         def upload(codes: Codes) -> Texture:
-            smaller = mip_chain(self._device, codes)[1:] if mips else []
-            levels = [codes, *((255 * level + 0.5).astype(np.uint8) for level in smaller)]
+            levels = stored_mip_chain(self._device, codes) if mips else [codes]
             return engine_texture(self._device, levels)
 
         if mips not in self._maps:

@@ -15,6 +15,7 @@ from neuralpom.models.texture.training import TextureSettings, train
 
 __all__ = ["TextureSettings", "comparison_picture", "decoded_material", "train"]
 
+SETTINGS = TextureSettings
 RECORD_COLUMNS = None
 _PREVIEW_SIZE = 256
 

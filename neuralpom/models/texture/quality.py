@@ -1,11 +1,10 @@
 """How far the decoded maps lie from their source."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from neuralpom.data.filters import ssim
+from neuralpom.data.filters import psnr, ssim
 from neuralpom.data.images import Pixels
 from neuralpom.data.material import Material, SourceImage
 from neuralpom.errors import InputError
@@ -17,9 +16,6 @@ from neuralpom.models.texture.description import StoredMap, Texture
 from neuralpom.models.texture.maps import Floats, peak, to_values
 from neuralpom.models.texture.packing import packed_size
 from neuralpom.models.texture.texels import source_levels
-
-EXACT_PSNR = 120.0
-"""Stands for no error at all, since JSON has no infinity."""
 
 _BAND_ROWS = 64
 
@@ -60,10 +56,6 @@ def squared_errors(texture: Texture, expected: list[Pixels], actual: list[Pixels
             total += float(np.square(error, out=error).sum())
         means.append(total / source.size)
     return means
-
-
-def psnr(squared_error: float) -> float:
-    return min(-10 * math.log10(max(squared_error, 1e-30)), EXACT_PSNR)
 
 
 def overall_psnr(texture: Texture, errors: list[float]) -> float:

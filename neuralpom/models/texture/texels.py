@@ -7,14 +7,13 @@ from itertools import accumulate
 import numpy as np
 
 from neuralpom import gpu
-from neuralpom.data.filters import mip_chain
-from neuralpom.data.images import Pixels, full_scale
+from neuralpom.data.filters import stored_mip_chain
+from neuralpom.data.images import Pixels
 from neuralpom.data.material import MAX_CHANNELS, SourceImage
 from neuralpom.data.sources import Source
-from neuralpom.gpu import BoundKernel, Buffer, Commands, Device
+from neuralpom.gpu import BoundKernel, Buffer, Commands, Device, flat_dispatch
 from neuralpom.models.texture.description import MAX_GRIDS, MAX_PERIODS, StoredMap, Texture
 from neuralpom.models.texture.maps import enlarged, to_values
-from neuralpom.nn.convolution import flat_dispatch
 from neuralpom.nn.engine import Batch
 from neuralpom.nn.field import Field
 from neuralpom.nn.loop import Feed
@@ -33,11 +32,7 @@ def workgroups(n_invocations: int) -> tuple[int, int]:
 def source_levels(device: Device, texture: Texture, image: SourceImage) -> list[Pixels]:
     """What each level of a map should decode to: at the texture's size, in the map's own type."""
     pixels = enlarged(image.pixels, texture.width, texture.height)
-    if len(texture.levels) == 1:
-        return [pixels]
-    half = 0 if pixels.dtype.kind == "f" else 0.5
-    smaller = mip_chain(device, pixels)[1:]
-    return [pixels, *((it * full_scale(pixels) + half).astype(pixels.dtype) for it in smaller)]
+    return [pixels] if len(texture.levels) == 1 else stored_mip_chain(device, pixels)
 
 
 def bind_records(
