@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuralpom.data.dataset import Dataset
+from neuralpom.data.filters import psnr
 from neuralpom.data.material import material_from_arrays
 from neuralpom.data.rays import LOWEST_Z
 from neuralpom.data.surface import Surface
 from neuralpom.gpu import BoundKernel, Buffer, Commands, Device, Texture
-from neuralpom.models.texture.quality import psnr
 
 _TILES = (3840 // 8, 2160 // 8)
 _N_VIEWS = 4
