@@ -4,7 +4,7 @@ import logging
 import re
 from pathlib import Path
 
-from neuralpom.api.models import DeviceChoice, ModelSource, beside, open_dataset, open_model
+from neuralpom.api.models import ModelSource, beside, open_dataset, open_model
 from neuralpom.config import ConfigSource, suggest
 from neuralpom.data.dataset import Dataset
 from neuralpom.errors import InputError
@@ -16,6 +16,7 @@ from neuralpom.exporters.packed import packed
 from neuralpom.exporters.program import Arithmetic
 from neuralpom.exporters.shaders import shader_files
 from neuralpom.exporters.web import web_files
+from neuralpom.gpu import DeviceChoice
 from neuralpom.models.kind import load_kind
 from neuralpom.models.model import MODEL_FILE, Model
 

@@ -6,8 +6,8 @@ from neuralpom.exporters.bundle import Bundle
 from neuralpom.exporters.languages import fill, rename, shared_code, to_glsl
 from neuralpom.exporters.program import Image, Program, call
 from neuralpom.exporters.shaders import banner, image_file, stored_texels
+from neuralpom.gpu import DeviceChoice
 from neuralpom.models.model import Model
-from neuralpom.runs.sharing import DeviceChoice
 
 # Left alone, Godot would bleed colour into "transparent" texels and block-compress what 3D uses.
 _IMPORT = """[remap]

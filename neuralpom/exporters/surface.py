@@ -8,9 +8,8 @@ from neuralpom.data.dataset import Dataset
 from neuralpom.data.filters import normals_from_depth
 from neuralpom.exporters.program import Image, Program, call
 from neuralpom.exporters.texture_code import shading_inputs
-from neuralpom.gpu import open_device
+from neuralpom.gpu import DeviceChoice, open_device
 from neuralpom.models.model import Model
-from neuralpom.runs.sharing import DeviceChoice
 
 MAPS_AT = """\
 // Give it the derivatives of the unshifted uv: those of the shifted one jump at every edge.

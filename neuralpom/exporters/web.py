@@ -17,10 +17,10 @@ from neuralpom.exporters.languages import fill, number, shared_code, template, t
 from neuralpom.exporters.parallax_code import INTO_FRAME, PIXEL_LEVEL
 from neuralpom.exporters.program import Image, Program
 from neuralpom.exporters.shaders import banner
+from neuralpom.gpu import DeviceChoice
 from neuralpom.models.model import Model
 from neuralpom.models.texture.maps import reduced
 from neuralpom.rendering.view import FIELD_OF_VIEW, View
-from neuralpom.runs.sharing import DeviceChoice
 
 MAX_MAP_SIDE = 2048
 """Larger shading maps are scaled down, to keep the page quick to open. The model's never are."""
