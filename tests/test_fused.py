@@ -23,7 +23,7 @@ FIELDS = {
     "only a grid": make_field(n_inputs=0, heads=[Head(name="wide", size=21, target_column=5)]),
 }
 OTHER_GPUS = [
-    {"matrix_shape": (16, 16, 16), "subgroup_size": 32, "shared_memory": 49152, "is_nvidia": True},
+    {"matrix_shape": (16, 16, 16), "subgroup_size": 32, "shared_memory": 49152, "vendor": "nvidia"},
     {"matrix_shape": (16, 16, 16), "subgroup_size": 64, "shared_memory": 32768},
     {"matrix_shape": (8, 8, 16), "subgroup_size": 32, "shared_memory": 65536},
     {"matrix_shape": (8, 16, 16), "subgroup_size": 16, "shared_memory": 65536},
@@ -33,8 +33,8 @@ OTHER_GPUS = [
 
 @pytest.mark.parametrize("name", FIELDS)
 def test_gradients_match_float64(device, path, name):
-    tile = choose_tiling(device.adapter, FIELDS[name], path, training=True).tile
-    for n_records in (1, tile + 1, 1500):
+    tiling = choose_tiling(device.adapter, FIELDS[name], path, training=True)
+    for n_records in (1, tiling.tile + 1 if tiling else 65, 1500):
         check_gradients(device, FIELDS[name], path, n_records)
 
 
@@ -46,6 +46,12 @@ def test_predictions_match_float64(device, path, name):
 
 def test_fixed_point_gradients_match_float64(device, path):
     check_gradients(device, FIELDS["corners"], path, 300, deterministic=True)
+
+
+def test_compare_and_swap_gradients_match_float64(device, path, monkeypatch):
+    features = device.adapter.features - {"shaderBufferFloat32AtomicAdd"}
+    monkeypatch.setattr(device, "adapter", replace(device.adapter, features=features))
+    check_gradients(device, FIELDS["1x1 grid"], path, 300)
 
 
 def test_the_largest_network_matches_float64(device, path):

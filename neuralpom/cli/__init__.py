@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -32,6 +33,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"neuralpom {version('neuralpom')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 for _name, _home in _COMMANDS.items():
     _module, _function = f"neuralpom.cli.{_home}".rsplit(".", 1)
     app.command(_name)(getattr(import_module(_module), _function))

@@ -17,6 +17,7 @@ from neuralpom.gpu.binding import (
 from neuralpom.gpu.features import supported_features
 
 _KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "other", 4: "cpu"}  # best first
+_VENDORS = {0x10DE: "nvidia", 0x1AE0: "swiftshader"}
 _MATRIX_FEATURES = {
     "cooperativeMatrix",
     "shaderFloat16",
@@ -36,7 +37,8 @@ class Adapter:
     index: int
     name: str
     kind: str
-    is_nvidia: bool
+    vendor: str
+    """One of "nvidia", "swiftshader", or "" for a driver that needs no special care."""
     driver_id: str
     """Changes with the device or its driver; names their folder in the cache."""
     memory: int
@@ -106,7 +108,7 @@ def _describe(index: int, properties: Any, handle: Handle) -> Adapter:
         index=index,
         name=properties.deviceName,
         kind=kind,
-        is_nvidia=properties.vendorID == 0x10DE,
+        vendor=_VENDORS.get(properties.vendorID, ""),
         driver_id="{:x}-{:x}-{:x}-".format(*identity) + bytes(properties.pipelineCacheUUID).hex(),
         memory=max(heap.size for heap in heaps if heap.flags & local),
         max_buffer=min(limits.maxStorageBufferRange, allocation),

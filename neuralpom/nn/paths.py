@@ -62,5 +62,5 @@ def matrix_path(adapter: Adapter) -> KernelPath:
         )
     half = np.dtype(np.float16)
     return KernelPath(
-        "matrix", adapter.matrix_shape, adapter.subgroup_size, half, adapter.is_nvidia
+        "matrix", adapter.matrix_shape, adapter.subgroup_size, half, adapter.vendor == "nvidia"
     )

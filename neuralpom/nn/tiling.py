@@ -118,6 +118,8 @@ def choose_tiling(
     """The fastest tiling that the device has room for, or None if the field cannot be fused."""
     if field.norm or max(field.widths) > MAX_WIDTH or len(field.hidden) > MAX_HIDDEN_LAYERS:
         return None
+    if adapter.vendor == "swiftshader":
+        return None  # It compiles the branches that constants rule out too, which takes a minute.
     widths, on_gpu = padded_widths(field, path), adapter.kind != "cpu"
     is_wide = widths[1] > 64
     if is_wide and on_gpu and not path.is_matrix:
@@ -130,7 +132,7 @@ def choose_tiling(
         fewest = max(fewest, 128 / path.unit_size)
     n_units = math.ceil(fewest / n_columns) * n_columns
     n_units = min(n_units, adapter.max_invocations // path.unit_size)
-    written_out = adapter.is_nvidia and path.shape == (16, 16, 16)
+    written_out = adapter.vendor == "nvidia" and path.shape == (16, 16, 16)
     tiling = Tiling(path, widths, field.n_columns, training, n_units, 0, written_out=written_out)
     if on_gpu:
         tiling = replace(tiling, steps_at_once=2, slice_depth=0 if path.is_matrix else 4)
