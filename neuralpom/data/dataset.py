@@ -8,7 +8,12 @@ from numpy.typing import NDArray
 
 from neuralpom.config import DataConfig
 from neuralpom.data.material import Material, load_material
-from neuralpom.data.record_files import check_finite, open_records, records_fingerprint
+from neuralpom.data.record_files import (
+    check_finite,
+    open_records,
+    records_fingerprint,
+    release_pages,
+)
 from neuralpom.data.sources import Source, held_out_rows, shuffled
 from neuralpom.errors import InputError
 
@@ -31,7 +36,13 @@ class Table:
     @property
     def validation(self) -> NDArray[np.float32]:
         """The held-out rows or, if there are none, the first training rows."""
-        return self.records[self.held_out] if len(self.held_out) else self.records[: 2**18]
+        if not len(self.held_out):
+            return self.records[: 2**18]
+        parts = []
+        for rows in np.array_split(self.held_out, 64):  # Scattered reads map the whole file in.
+            parts.append(self.records[rows])
+            release_pages(self.records)
+        return np.concatenate(parts)
 
     def to_judge(self, trained_on: str) -> tuple[NDArray[np.float32], str]:
         """The rows for a model of the table with this fingerprint, and any word that names them."""

@@ -135,7 +135,7 @@ def choose_tiling(
     written_out = adapter.vendor == "nvidia" and path.shape == (16, 16, 16)
     tiling = Tiling(path, widths, field.n_columns, training, n_units, 0, written_out=written_out)
     if on_gpu:
-        tiling = replace(tiling, steps_at_once=2, slice_depth=0 if path.is_matrix else 4)
+        tiling = replace(tiling, steps_at_once=4, slice_depth=0 if path.is_matrix else 4)
 
     larger = (64, 48) if path.is_matrix and on_gpu and (training or is_wide) else ()
     for side_by_side in range(max(1, _HEAVY_INVOCATIONS // tiling.workgroup_size), 0, -1):
