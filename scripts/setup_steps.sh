@@ -36,6 +36,7 @@ packages_for() {
         "pacman egl") echo libglvnd libxext ;;
         "zypper egl") echo libglvnd libXext6 ;;
         "apt-get venv") "$PYTHON" -c 'import sys; print("python3.%d-venv" % sys.version_info[1])' ;;
+        *" npm") echo npm ;;
         *" chromium") echo chromium ;;
     esac
 }

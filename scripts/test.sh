@@ -41,6 +41,7 @@ install_everything() {
     local conda=$!
     install_loader
     install_chromium
+    has npm || install_system npm || skip "npm could not be installed"
     wait "$pip"
     wait "$conda"
     find_lavapipe >/dev/null || install_system lavapipe || fail "lavapipe could not be installed."

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -85,7 +86,8 @@ def test_version_1_files_open_and_are_still_what_is_written(tmp_path):
 
 
 @pytest.mark.parametrize("export_format", FORMATS)
-def test_exports_hold_no_local_path(tmp_path, tmp_path_factory, export_format):
+def test_exports_hold_no_local_path(tmp_path, tmp_path_factory, require, export_format):
+    require(export_format != "web" or shutil.which("npm"), "npm")
     kind = "texture" if export_format == "packed" else "relief"
     model = trained(kind, tmp_path_factory.getbasetemp())
     local = tmp_path_factory.getbasetemp().name

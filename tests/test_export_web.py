@@ -16,6 +16,7 @@ import neuralpom
 from neuralpom.api.models import open_dataset
 from neuralpom.data.rays import SHADOW
 from neuralpom.exporters import mlp_code
+from neuralpom.exporters.three import three_script
 from neuralpom.models import parallax
 from neuralpom.models.texture import decoded_material
 from neuralpom.rendering.view import View
@@ -25,6 +26,7 @@ WIDTH = 160
 
 @pytest.fixture(scope="module")
 def browser(require):
+    require(shutil.which("npm"), "npm")
     found = shutil.which("chromium") or shutil.which("chromium-browser")
     with sync_playwright() as playwright:
         flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
@@ -163,3 +165,15 @@ def test_pom(browser, device, tmp_path, monkeypatch, has_material):
             assert_shows(page, draw(surface, find_hits, view), draw(surface, flat, view))
         else:
             assert screenshot(page).std(axis=(0, 1)).min() > 0.01
+
+
+def test_npm_is_needed_only_until_three_js_is_cached(require, monkeypatch, tmp_path):
+    require(shutil.which("npm"), "npm")
+    script = three_script()
+    assert "MIT License" in script and "</script" not in script
+
+    monkeypatch.setenv("PATH", "")
+    assert three_script() == script
+    monkeypatch.setenv("NEURALPOM_CACHE", str(tmp_path))
+    with pytest.raises(neuralpom.InputError, match=r"Install Node\.js"):
+        three_script()

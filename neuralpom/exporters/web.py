@@ -17,6 +17,7 @@ from neuralpom.exporters.languages import fill, number, shared_code, template, t
 from neuralpom.exporters.parallax_code import INTO_FRAME, PIXEL_LEVEL
 from neuralpom.exporters.program import Image, Program
 from neuralpom.exporters.shaders import banner
+from neuralpom.exporters.three import three_script
 from neuralpom.gpu import DeviceChoice
 from neuralpom.models.model import Model
 from neuralpom.models.texture.maps import reduced
@@ -29,6 +30,7 @@ MAX_MAP_SIDE = 2048
 def web_files(
     model: Model, program: Program, dataset: Dataset | None, device: DeviceChoice
 ) -> Bundle:
+    three = three_script()
     material, view = _material(model, program, dataset, device), View(width=640)
     camera = {name: getattr(view, name) for name in ("elevation", "azimuth", "distance")}
     title = dataset.material.name if dataset else program.name
@@ -38,8 +40,7 @@ def web_files(
         title=html.escape(title.encode(errors="replace").decode()),
         light_azimuth=view.light_azimuth,
         light_elevation=view.light_elevation,
-        licence=template("three.LICENSE"),
-        three=template("three.min.js"),
+        three=three,
         material=material,
         view=json.dumps(camera | {"fieldOfView": np.degrees(FIELD_OF_VIEW)}),
         viewer=template("viewer.js"),

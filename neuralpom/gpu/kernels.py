@@ -9,8 +9,8 @@ from functools import cache, cached_property
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
+from neuralpom.cache import read_cached, write_cached
 from neuralpom.gpu.binding import Handle, vk
-from neuralpom.gpu.cache import read_cached, write_cached
 from neuralpom.gpu.memory import Buffer
 from neuralpom.gpu.reflection import ResourceKind, reflect
 from neuralpom.gpu.textures import Texture
@@ -108,8 +108,8 @@ class Kernel:
         )
 
         # A file for each pipeline: a run loads only what it uses, and runs never collide.
-        cache_name = hashlib.sha256(spirv + values).hexdigest()[:32]
-        cached = read_cached(device.adapter, cache_name) or b""
+        cache_name = f"{device.adapter.driver_id}/{hashlib.sha256(spirv + values).hexdigest()[:32]}"
+        cached = read_cached(cache_name) or b""
         cache_info = vk.VkPipelineCacheCreateInfo(
             initialDataSize=len(cached), pInitialData=vk.ffi.from_buffer(cached)
         )
@@ -126,7 +126,7 @@ class Kernel:
             vk.lib.vkGetPipelineCacheData(device.handle, pipeline_cache, size, vk.ffi.NULL)
             data = vk.ffi.new("char[]", size[0])
             vk.lib.vkGetPipelineCacheData(device.handle, pipeline_cache, size, data)
-            write_cached(device.adapter, cache_name, vk.ffi.buffer(data, size[0])[:])
+            write_cached(cache_name, vk.ffi.buffer(data, size[0])[:])
         return pipeline
 
     @cached_property

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from neuralpom.cache import read_cached, write_cached
 from neuralpom.errors import InputError
 from neuralpom.gpu import Device
-from neuralpom.gpu.cache import read_cached, write_cached
 from neuralpom.gpu.kernels import shipped_spirv
 from neuralpom.nn.engine import Batch
 from neuralpom.nn.field import Field, Grid, Head, columns
@@ -30,11 +30,12 @@ def choose_path(device: Device, precision: Precision = "auto") -> KernelPath:
         return PORTABLE
     path = matrix_path(adapter)
     # Only a pass is remembered, since a failure may have had another cause.
-    passed = f"matrix-path-passed-{zlib.crc32(shipped_spirv('accumulate.matrix')):08x}"
-    if read_cached(adapter, passed):
+    kernel = zlib.crc32(shipped_spirv("accumulate.matrix"))
+    passed = f"{adapter.driver_id}/matrix-path-passed-{kernel:08x}"
+    if read_cached(passed):
         return path
     if agrees_with_portable(device, path):
-        write_cached(adapter, passed, b"yes")
+        write_cached(passed, b"yes")
         return path
     fault = f"The cooperative matrices of {adapter.name} give wrong results with this driver"
     if precision == "fp16":
