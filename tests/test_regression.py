@@ -128,7 +128,7 @@ def test_an_outlier_and_a_constant_target_stay_finite(path, tmp_path):
     run = fit(table, steps=6, train=train, targets=[1, 2])
     outputs = neuralpom.predict(run.path, table, tmp_path / "out.npz")
     assert np.isfinite(outputs["spike"]).all()
-    assert np.all(outputs["file_"] == np.float32(0.1))
+    assert np.all(outputs["file"] == np.float32(0.1))
 
 
 def test_statistics_survive_a_large_mean():
@@ -157,3 +157,14 @@ def test_statistics_survive_a_large_mean():
 def test_bad_columns_are_named(houses, model, message):
     with pytest.raises(InputError, match=message):
         fit(houses[2], **model)
+
+
+def test_an_output_may_have_the_name_of_an_argument_of_numpy(tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("x,file\n" + "".join(f"{it},{2 * it}\n" for it in range(20)))
+    config = {"data": {"records": table}, "model": {"kind": "regression"}, "train": {"steps": 2}}
+    run = neuralpom.train(config, tmp_path / "run")
+
+    predictions = neuralpom.predict(run.model, table, tmp_path / "out.npz")
+
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npz")["file"], predictions["file"])

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,8 +108,11 @@ def predict(
         prepare_folder(output.parent)
     predictions = kind.predict(model, open_device(device), rows)
     if output is not None:
-        with atomic_path(output) as scratch, scratch.open("wb") as file:
-            np.savez(file, allow_pickle=False, **predictions)
+        # Not numpy.savez, which would take an output named "file" for its own argument.
+        with atomic_path(output) as scratch, ZipFile(scratch, "w") as archive:
+            for name, array in predictions.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
     return predictions
 
 

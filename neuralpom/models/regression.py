@@ -230,8 +230,6 @@ def _standard_head(name: str, column: int, statistics: Statistics) -> Head:
 def _head_names(header: Sequence[str], targets: list[int]) -> list[str]:
     """The header's names as single words, or `column_N` unless all are present and distinct."""
     words = ["_".join(re.findall(r"\w+", header[column])) for column in targets if header]
-    # numpy.savez takes these two as its own arguments.
-    words = [f"{word}_" if word in ("file", "allow_pickle") else word for word in words]
     if len(set(filter(None, words))) == len(targets):
         return words
     return [f"column_{column}" for column in targets]

@@ -99,7 +99,7 @@ def measure(model: Model, device: Device, material: Material) -> Figures:
     if len(texture.levels) > 1:
         figures["mips"] = _measure_mips(decoder, sources)
     figures["summary"] = (
-        f"{sum(counts)} channels of {texture.width} x {texture.height} in "
+        f"{texture.width} x {texture.height} x {sum(counts)} values in "
         f"{figures['bits_per_pixel']:,.2f} bits per pixel, at {figures['psnr']:.2f} dB."
     )
     return figures
