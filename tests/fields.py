@@ -12,6 +12,10 @@ from neuralpom.nn.trainer import Trainer
 # fp32 sums of a few thousand terms; and fp16 operands, which each round by up to 5e-4.
 TOLERANCE = {"portable": 1e-4, "matrix": 2e-3}
 
+TWO_GRIDS = (
+    Grid(width=7, height=4, channels=3, corners=True),
+    Grid(width=2, height=9, channels=5, uv_column=5),
+)
 MIXED_HEADS = (
     Head(name="a", size=2, target_column=9, activation="tanh", weight=8, by_importance=True),
     Head(name="b", size=3, target_column=11, activation="sigmoid", weight=0.5),

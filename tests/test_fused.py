@@ -3,18 +3,14 @@
 from dataclasses import replace
 
 import pytest
-from fields import check_gradients, check_predictions, make_field
+from fields import TWO_GRIDS, check_gradients, check_predictions, make_field
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neuralpom.nn.field import Grid, Head
+from neuralpom.nn.field import Head
 from neuralpom.nn.paths import PORTABLE, matrix_path
 from neuralpom.nn.tiling import choose_tiling
 
-TWO_GRIDS = (
-    Grid(width=7, height=4, channels=3, corners=True),
-    Grid(width=2, height=9, channels=5, uv_column=5),
-)
 FIELDS = {
     "odd widths": make_field(hidden=(24, 13), grids=[(5, 37, 3)]),
     "1x1 grid": make_field(hidden=(16,), grids=[(1, 1, 8)], activation="sigmoid"),

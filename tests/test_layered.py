@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from fields import (
     TOLERANCE,
+    TWO_GRIDS,
     assert_close,
     check_gradients,
     check_predictions,
@@ -16,7 +17,7 @@ from sklearn.datasets import load_digits
 from neuralpom.data.sources import shuffled
 from neuralpom.nn import layered, layered_product, reference
 from neuralpom.nn.engine import Batch
-from neuralpom.nn.field import Field, Grid, Head, Norm, columns
+from neuralpom.nn.field import Field, Head, Norm, columns
 from neuralpom.nn.layered import LayeredEngine
 from neuralpom.nn.loop import run_steps
 from neuralpom.nn.network import Network, choose_engine
@@ -24,10 +25,6 @@ from neuralpom.nn.plan import Plan
 from neuralpom.nn.self_check import choose_path
 from neuralpom.nn.trainer import Trainer
 
-TWO_GRIDS = (
-    Grid(width=7, height=4, channels=3, corners=True),
-    Grid(width=2, height=9, channels=5, uv_column=5),
-)
 FIELDS = {
     "wide": make_field(hidden=(200, 135), grids=TWO_GRIDS, activation="gelu"),
     "many inputs": make_field(hidden=(40,), grids=(), n_inputs=150, activation="sigmoid"),

@@ -1,7 +1,6 @@
 """Using a trained model: opening it, running it and judging it."""
 
 import logging
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -38,7 +37,7 @@ def beside(model: ModelSource, name: str) -> Path:
     return place.with_name(name if place.name == MODEL_FILE else f"{place.stem}-{name}")
 
 
-def open_dataset(model: Model, data: ConfigSource | None, overrides: Iterable[str] = ()) -> Dataset:
+def open_dataset(model: Model, data: ConfigSource | None) -> Dataset:
     """What the model was trained on or, with its other `[data]` settings, what `data` names."""
     table = {key: value for key, value in model.data.items() if value is not None}
     if data is not None:
@@ -60,7 +59,7 @@ def open_dataset(model: Model, data: ConfigSource | None, overrides: Iterable[st
             f"{place}: the model was trained on this, but it is no longer there.\n"
             "Give its new place with --data."
         )
-    dataset = Dataset(load_config({"data": table}, overrides).data)
+    dataset = Dataset(load_config({"data": table}).data)
     comparable = not dataset.is_table and not model.data.get("records")
     if comparable and model.data_fingerprint not in ("", dataset.fingerprint):
         logging.getLogger("neuralpom").warning(

@@ -14,7 +14,7 @@ from neuralpom.data.record_files import (
     records_fingerprint,
     release_pages,
 )
-from neuralpom.data.sources import Source, held_out_rows, shuffled
+from neuralpom.data.sources import MAX_VALIDATION_RECORDS, Source, held_out_rows, shuffled
 from neuralpom.errors import InputError
 
 
@@ -37,7 +37,7 @@ class Table:
     def validation(self) -> NDArray[np.float32]:
         """The held-out rows or, if there are none, the first training rows."""
         if not len(self.held_out):
-            return self.records[: 2**18]
+            return self.records[:MAX_VALIDATION_RECORDS]
         parts = []
         for rows in np.array_split(self.held_out, 64):  # Scattered reads map the whole file in.
             parts.append(self.records[rows])

@@ -23,6 +23,9 @@ MAX_CHANNELS = 16
 
 Floats = NDArray[np.float32]
 
+SIGNED_NORMALS_BELOW = -0.25
+"""A float normal map that goes this low holds the vectors themselves, not their colours."""
+
 _NEUTRAL = {"color": 0.5, "occlusion": 1.0, "roughness": 0.5, "metalness": 0.0}
 
 
@@ -79,7 +82,7 @@ class Material:
         stored = self._channels("normal")
         normal = to_unit(stored)
         is_float = stored.dtype.kind == "f"
-        is_signed = is_float and normal.min() < -0.25  # Float maps may hold the vectors themselves.
+        is_signed = is_float and normal.min() < SIGNED_NORMALS_BELOW
         if self.conventions["normal"].convention == "opengl":
             normal[..., 1] = -stored[..., 1] if is_signed else to_unit(inverted(stored[..., 1]))
         if not is_signed:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.data.record_files import POM_COLUMNS
 from neuralpom.gpu import BoundKernel, Commands
 
 Floats = NDArray[np.float32]
 
-N_COLUMNS = 24
+N_COLUMNS = POM_COLUMNS
 UV, VIEW, LIGHT, FADE = slice(0, 2), slice(2, 5), slice(5, 8), 8
 N_RAY_COLUMNS = 9
 FOOTPRINT = 22

@@ -71,9 +71,8 @@ def _layers(field: Field, parameters: Parameters, lanes: Sequence[int]) -> Itera
     for index, width in enumerate(field.widths[1:]):
         weight, bias = parameters[f"weight{index}"], parameters[f"bias{index}"]
         is_hidden = index < len(field.hidden)
-        if is_hidden and field.norm and field.norm.kind == "layer":
-            # Sums of centred weights have no mean, which leaves only an RMS norm to run.
-            weight, bias = weight - weight.mean(axis=0), bias - bias.mean()
+        if is_hidden and field.norm:
+            weight, bias = field.norm.as_rms(weight, bias)
         target = f"h{index}" if is_hidden else "z"
         yield Layer(_in_fours(weight), _in_fours(bias), lanes, source, target)
         source, lanes = target, range(width)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from neuralpom.data.material import SIGNED_NORMALS_BELOW
 from neuralpom.data.naming import MAP_WORDS
 from neuralpom.exporters.field_code import add_field, affine, components, declarations, in_quads
 from neuralpom.exporters.languages import float_type, number, vector
@@ -166,7 +167,7 @@ def shading_inputs(model: Model) -> dict[str, str]:
     }
     inputs |= {it: f"maps.{it}" for it in ("occlusion", "roughness", "metalness") if it in found}
     if normal := found.get("normal"):
-        is_signed = min(channel.low for channel in normal.channels) < -0.25
+        is_signed = min(channel.low for channel in normal.channels) < SIGNED_NORMALS_BELOW
         decoded = "maps.normal.xy" if is_signed else "(2.0 * maps.normal.xy - 1.0)"
         inputs["normal"] = decoded + " * vec2(1.0, -1.0)" * (texture.normal_convention == "opengl")
     return inputs

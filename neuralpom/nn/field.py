@@ -95,6 +95,12 @@ class Norm(Description):
     affine: bool = True
     epsilon: float = 1e-5
 
+    def as_rms(self, weight: NDArray[Any], bias: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """A layer's parameters for an RMS norm that equals this one: centred sums have no mean."""
+        if self.kind == "rms":
+            return weight, bias
+        return weight - weight.mean(axis=0), bias - bias.mean()
+
 
 class Field(Description):
     """The MLP's input is each grid's features in turn, then `inputs`."""

@@ -33,11 +33,9 @@ class Network:
         field: Field,
         parameters: Parameters,
         path: KernelPath = PORTABLE,
-        *,
-        engine: Engine | None = None,
     ) -> None:
         self.device, self.field, self.path = device, field, path
-        self.engine = engine or choose_engine(device, field, path)
+        self.engine = choose_engine(device, field, path)
         self.layout = self.engine.layout
         mlp, latents = self.layout.pack(parameters)
         arrays = {"parameters": mlp, "operands": self.layout.operands(mlp), "latents": latents}

@@ -10,14 +10,6 @@
 #include "field/activation.glsl"
 #include "field/unroll.glsl"
 
-#ifdef MATRIX
-#define Operand float16_t
-#define Word float
-#else
-#define Operand vec4
-#define Word vec4
-#endif
-
 // These are typed as 16-byte vectors, which tells the driver that wide loads are safe.
 // Each layer's weights in the order that load_weights likes, once for each direction.
 layout(binding = 6) restrict readonly buffer Operands { uvec4 operands[]; };

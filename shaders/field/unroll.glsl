@@ -1,4 +1,4 @@
-// Loops that must be unrolled, and loops that must not. NVIDIA's compiler follows no hint either way.
+// Loops that must be unrolled. NVIDIA's compiler does not follow the hint.
 #ifndef UNROLL_GLSL
 #define UNROLL_GLSL
 

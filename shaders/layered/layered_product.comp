@@ -37,6 +37,11 @@ layout(push_constant) uniform Product {
 #include "layered/staging.glsl"
 #include "field/fragment.glsl"
 
+#ifdef MATRIX
+#define Word float
+#else
+#define Word vec4
+#endif
 layout(binding = 4) restrict buffer Parts { Word parts[]; };
 
 Sums sums[FRAGMENTS_DOWN][FRAGMENTS_ACROSS];

@@ -75,8 +75,8 @@ class Perceptron:
     def of(cls, field: Field, parameters: Parameters) -> Self:
         """The field's network, with every scale and offset folded into its weights."""
         weights, biases = parameters["weight0"], parameters["bias0"]
-        if field.norm and field.norm.kind == "layer":  # Centring is linear, and leaves an RMS norm.
-            weights, biases = weights - weights.mean(axis=0), biases - biases.mean()
+        if field.norm:
+            weights, biases = field.norm.as_rms(weights, biases)
         on_latents, on_inputs = np.hsplit(weights, [field.n_features])
         scales, offsets = np.array([(it.scale, it.offset) for it in field.inputs], np.float32).T
         gains, shifts = np.array([(it.scale, it.offset) for it in field.heads], np.float32).T
