@@ -64,7 +64,7 @@ def test_train_then_export(tmp_path, require, driver):
 def test_portable_kernels_match_float64_on_swiftshader(require):
     arguments = ("-m", "pytest", "-qx", "-p", "no:cacheprovider", "tests/test_fused.py")
     env = on_driver("SwiftShader", require)
-    result = finish(start_python(*arguments, "-k", "portable and gradients", cwd=ROOT, env=env))
+    result = finish(start_python(*arguments, "-k", "portable and not tiling", cwd=ROOT, env=env))
     assert result.returncode == 0, result.stdout
     assert "skipped" not in result.stdout
 
