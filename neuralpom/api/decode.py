@@ -1,13 +1,12 @@
 """Turning a texture model or a packed file back into images."""
 
-import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from neuralpom.api.models import ModelSource, open_model
 from neuralpom.data.images import IMAGE_SUFFIXES, Pixels, write_image
 from neuralpom.errors import InputError
-from neuralpom.files import prepare_folder, write_bytes
+from neuralpom.files import file_digest, prepare_folder, write_bytes
 from neuralpom.gpu import DeviceChoice, open_device
 from neuralpom.models.texture.decoding import Decoder
 from neuralpom.models.texture.description import StoredMap, describe
@@ -47,8 +46,8 @@ def decode(model: ModelSource, output: str | Path, *, device: DeviceChoice = Non
             with ThreadPoolExecutor() as pool:
                 list(pool.map(write_image, paths, [it.pixels for it in decoder.images(level)]))
         finally:
-            known |= {_digest(path) for path in paths if path.is_file()}
-            write_bytes(folder / LEDGER, b"\n".join(sorted(known)))
+            known |= {file_digest(path) for path in paths if path.is_file()}
+            write_bytes(folder / LEDGER, "\n".join(sorted(known)).encode())
     return [folder / name for folder in folders for name in names]
 
 
@@ -61,18 +60,13 @@ def _refuse_to_replace(folder: Path, names: list[str]) -> None:
     stems, known = {Path(name).stem.lower() for name in names}, _read_ledger(folder)
     for path in sorted(folder.glob("*")):
         is_rival = path.stem.lower() in stems and path.suffix.lower() in IMAGE_SUFFIXES
-        if is_rival and not (path.is_file() and _digest(path) in known):
+        if is_rival and not (path.is_file() and file_digest(path) in known):
             raise InputError(
                 f"{path}: is not from an earlier decode, so it may be a source map.\n"
                 "Choose another folder with -o, or move this file away."
             )
 
 
-def _read_ledger(folder: Path) -> set[bytes]:
+def _read_ledger(folder: Path) -> set[str]:
     path = folder / LEDGER
-    return set(path.read_bytes().split()) if path.is_file() else set()
-
-
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest().encode()
+    return set(path.read_text(errors="replace").split()) if path.is_file() else set()

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from neuralpom.arrays import Floats, spans
 from neuralpom.config import ConfigSource, load_config
 from neuralpom.data.dataset import Dataset
-from neuralpom.data.rays import N_COLUMNS, Floats, chunks
+from neuralpom.data.rays import CHUNK_RAYS, N_COLUMNS
 from neuralpom.data.record_files import check_suffix, write_records
 from neuralpom.errors import InputError
 from neuralpom.files import prepare_folder
@@ -41,8 +42,8 @@ def sample(
     def traced() -> Iterator[Floats]:
         gpu = open_device(device)
         sampler = open_surface(gpu, dataset).sampler(settings.normal_strength)
-        buffer = gpu.buffer(4 * N_COLUMNS * next(chunks(n_records)).stop)
-        for part in chunks(n_records):
+        buffer = gpu.buffer(4 * N_COLUMNS * min(n_records, CHUNK_RAYS))
+        for part in spans(n_records, CHUNK_RAYS):
             count = part.stop - part.start
             seed = zlib.crc32(f"{config.train.seed} sample {part.start}".encode())
             with gpu.commands() as commands:

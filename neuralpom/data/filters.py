@@ -7,14 +7,12 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
+from neuralpom.arrays import Floats, spans
 from neuralpom.data.images import Pixels, full_scale, to_unit
 from neuralpom.errors import InputError
 from neuralpom.gpu import Buffer, Commands, Device, flat_dispatch
 from neuralpom.nn.convolution import Convolution, Shape
-
-Floats = NDArray[np.float32]
 
 EXACT_PSNR = 120.0
 """Stands for no error at all, since JSON has no infinity."""
@@ -164,8 +162,7 @@ def _halve_in_bands(device: Device, image: Floats) -> Floats:
 
 
 def _bands(n_rows: int, row_bytes: int) -> Iterator[tuple[int, int]]:
-    step = max(BAND_BYTES // row_bytes, 1)
-    return ((top, min(top + step, n_rows)) for top in range(0, n_rows, step))
+    return ((rows.start, rows.stop) for rows in spans(n_rows, BAND_BYTES // row_bytes))
 
 
 def _floats(image: Pixels) -> Floats:

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from neuralpom.arrays import Floats
 from neuralpom.config import DataConfig
 from neuralpom.data import orientation
 from neuralpom.data.images import ImageHeader, Pixels, inverted, to_unit
@@ -16,12 +16,11 @@ from neuralpom.data.material_channels import SourceImage, decode, min_channels
 from neuralpom.data.material_folder import Map, Selection, list_names, select_maps
 from neuralpom.data.naming import MAP_WORDS
 from neuralpom.errors import InputError
+from neuralpom.files import file_digest
 
 __all__ = ["MAX_CHANNELS", "Material", "SourceImage", "load_material", "material_from_arrays"]
 
 MAX_CHANNELS = 16
-
-Floats = NDArray[np.float32]
 
 SIGNED_NORMALS_BELOW = -0.25
 """A float normal map that goes this low holds the vectors themselves, not their colours."""
@@ -227,7 +226,6 @@ def material_from_arrays(name: str, arrays: Mapping[str, Pixels]) -> Material:
 
 
 def _digest(image: Map) -> str:
-    if image.pixels is not None:
-        return hashlib.sha256(image.pixels.tobytes()).hexdigest()
-    with image.path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    if image.pixels is None:
+        return file_digest(image.path)
+    return hashlib.sha256(np.ascontiguousarray(image.pixels).data).hexdigest()

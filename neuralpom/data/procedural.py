@@ -14,7 +14,7 @@ from neuralpom.config import suggest
 from neuralpom.data.images import Pixels
 from neuralpom.errors import InputError
 
-Floats = NDArray[np.floating[Any]]
+_Values = NDArray[np.floating[Any]]
 
 # The height range in uv units that the normals show: gentler than parallax, as artists bake them.
 _NORMAL_RELIEF = 0.025
@@ -22,9 +22,9 @@ _NORMAL_RELIEF = 0.025
 
 @dataclass(frozen=True)
 class _Surface:
-    height: Floats
-    color: Floats
-    roughness: Floats
+    height: _Values
+    color: _Values
+    roughness: _Values
 
 
 class _Canvas:
@@ -35,10 +35,10 @@ class _Canvas:
         self.u, self.v = self.centres[None, :], self.centres[:, None]
         self._rng = np.random.default_rng(0)
 
-    def random(self, *shape: int) -> Floats:
+    def random(self, *shape: int) -> _Values:
         return self._rng.random(shape, dtype=np.float32)
 
-    def noise(self, n_across: int, n_down: int | None = None, n_octaves: int = 3) -> Floats:
+    def noise(self, n_across: int, n_down: int | None = None, n_octaves: int = 3) -> _Values:
         """Value noise in about [-0.5, 0.5], with so many cells in its coarsest octave."""
         total = np.zeros((self.centres.size,) * 2, np.float32)
         for octave in range(n_octaves):
@@ -46,27 +46,29 @@ class _Canvas:
             total += self._stretch(self._stretch(values.T * 0.6 ** (octave + 1)).T)
         return total
 
-    def _stretch(self, values: Floats) -> Floats:
+    def _stretch(self, values: _Values) -> _Values:
         position = self.centres * len(values)
         cell = position.astype(np.intp)
         blend = _smoothstep(0, 1, position % 1)[:, None]
         return _mix(values[cell], values[(cell + 1) % len(values)], blend)
 
 
-def _smoothstep(low: float, high: float, x: Floats) -> Floats:
-    t: Floats = ((x - low) / (high - low)).clip(0, 1)
+def _smoothstep(low: float, high: float, x: _Values) -> _Values:
+    t: _Values = ((x - low) / (high - low)).clip(0, 1)
     return t * t * (3 - 2 * t)
 
 
-def _mix(a: Floats | float, b: Floats | float, share: Floats) -> Floats:
+def _mix(a: _Values | float, b: _Values | float, share: _Values) -> _Values:
     return a + (b - a) * share
 
 
-def _tint(a: tuple[float, ...] | Floats, b: tuple[float, ...] | Floats, share: Floats) -> Floats:
+def _tint(
+    a: tuple[float, ...] | _Values, b: tuple[float, ...] | _Values, share: _Values
+) -> _Values:
     return _mix(np.asarray(a, np.float32), np.asarray(b, np.float32), share[..., None])
 
 
-def _courses(canvas: _Canvas, n_across: int, n_down: int) -> tuple[Floats, Floats, Floats]:
+def _courses(canvas: _Canvas, n_across: int, n_down: int) -> tuple[_Values, _Values, _Values]:
     """Staggered rows of blocks: x and y within each in [0, 1), and three random numbers for it."""
     y = canvas.v * n_down
     row = y.astype(np.intp)
@@ -164,7 +166,7 @@ def make_maps(name: str, size: int) -> dict[str, Pixels]:
     }
 
 
-def _occlusion(height: Floats) -> Floats:
+def _occlusion(height: _Values) -> _Values:
     """Darker where a texel lies below its surroundings."""
     surroundings = height
     for share in (1 / 256, 1 / 128, 1 / 64):
@@ -172,9 +174,9 @@ def _occlusion(height: Floats) -> Floats:
             reach = round(share * len(height))
             sides = np.roll(surroundings, reach, axis) + np.roll(surroundings, -reach, axis)
             surroundings = (surroundings + sides) / 3
-    below: Floats = np.maximum(surroundings - height, 0)
+    below: _Values = np.maximum(surroundings - height, 0)
     return _mix(0.85, 1, height) - 0.9 * below
 
 
-def _quantize(values: Floats, dtype: type[np.uint8 | np.uint16] = np.uint8) -> Pixels:
+def _quantize(values: _Values, dtype: type[np.uint8 | np.uint16] = np.uint8) -> Pixels:
     return np.asarray(values.clip(0, 1) * np.iinfo(dtype).max + 0.5, dtype)

@@ -1,15 +1,13 @@
 """Rays as rows of `pom` records, and the passes that run once for each of them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.arrays import Floats, spans
 from neuralpom.data.record_files import POM_COLUMNS
 from neuralpom.gpu import BoundKernel, Commands
-
-Floats = NDArray[np.float32]
 
 N_COLUMNS = POM_COLUMNS
 UV, VIEW, LIGHT, FADE = slice(0, 2), slice(2, 5), slice(5, 8), 8
@@ -47,12 +45,8 @@ def rays_of(records: NDArray[Any]) -> Floats:
     return rays
 
 
-def chunks(n_rays: int, size: int = CHUNK_RAYS) -> Iterator[slice]:
-    return (slice(first, min(first + size, n_rays)) for first in range(0, n_rays, size))
-
-
 def dispatch_rays(commands: Commands, kernel: BoundKernel, n_rays: int, **push: float) -> None:
     """Run a pass with one invocation for each ray, however many there are."""
-    for part in chunks(n_rays, _MAX_DISPATCH):
+    for part in spans(n_rays, _MAX_DISPATCH):
         n_groups = -(-(part.stop - part.start) // _WORKGROUP_SIZE)
         commands.dispatch(kernel, n_groups, first=part.start, n_rays=n_rays, **push)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.arrays import spans
 from neuralpom.config import RECORD_SUFFIXES
 from neuralpom.data import record_files_csv
 from neuralpom.errors import InputError, RunError
@@ -132,8 +133,8 @@ def write_records(path: Path, chunks: Iterable[Records], n_records: int) -> None
 
 
 def _chunks(records: NDArray[Any]) -> Iterator[NDArray[Any]]:
-    n_rows = max(1, _CHUNK_BYTES // (records.shape[1] * records.itemsize))
-    return (records[start : start + n_rows] for start in range(0, len(records), n_rows))
+    n_rows = _CHUNK_BYTES // (records.shape[1] * records.itemsize)
+    return (records[rows] for rows in spans(len(records), n_rows))
 
 
 def check_suffix(path: Path) -> str:

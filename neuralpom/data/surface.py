@@ -6,9 +6,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.arrays import Floats, spans
 from neuralpom.data.filters import mip_chain, normals_from_depth
 from neuralpom.data.material import Material
-from neuralpom.data.rays import Floats, chunks, dispatch_rays
+from neuralpom.data.rays import CHUNK_RAYS, dispatch_rays
 from neuralpom.data.sources import Sampler
 from neuralpom.gpu import BoundKernel, Buffer, Commands, Device, Kernel, Texture
 
@@ -141,10 +142,9 @@ def _run(
     device, n_rays = kernel.device, len(inputs["records"])
     result = np.empty((n_rays, 4), np.float32)
     arrays = {output: result, **inputs}
-    first = next(chunks(n_rays), slice(0))
-    buffers = {name: device.buffer(array[first].nbytes) for name, array in arrays.items()}
+    buffers = {name: device.buffer(array[:CHUNK_RAYS].nbytes) for name, array in arrays.items()}
     bound = kernel.bind(**resources, **buffers)
-    for part in chunks(n_rays):
+    for part in spans(n_rays, CHUNK_RAYS):
         for name, array in inputs.items():
             buffers[name].write(array[part])
         with device.commands() as commands:

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
+from neuralpom.arrays import Floats
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.filters import psnr
 from neuralpom.data.material import Material
-from neuralpom.data.rays import LOWEST_Z, N_RAY_COLUMNS, SHADOW, Floats, draw_rays
+from neuralpom.data.rays import LOWEST_Z, N_RAY_COLUMNS, SHADOW, draw_rays
 from neuralpom.data.surface import HitFinder, Surface
 from neuralpom.gpu import Device
 from neuralpom.models.kind import Figures, load_kind

@@ -5,8 +5,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field as Limits
 
+from neuralpom.arrays import Floats
 from neuralpom.data.dataset import Dataset
-from neuralpom.data.rays import FADE, LOWEST_Z, N_COLUMNS, VIEW, Floats, rays_of
+from neuralpom.data.rays import FADE, LOWEST_Z, N_COLUMNS, VIEW, rays_of
 from neuralpom.data.record_files import iter_chunks
 from neuralpom.data.sources import sampled
 from neuralpom.data.surface import HitFinder

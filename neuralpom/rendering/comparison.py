@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.arrays import Floats
 from neuralpom.data.images import captioned
-from neuralpom.data.rays import FOOTPRINT, SHADOW, Floats
+from neuralpom.data.rays import FOOTPRINT, SHADOW
 from neuralpom.data.surface import Surface
 from neuralpom.rendering.view import View
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralpom.data.rays import FOOTPRINT, LIGHT, N_COLUMNS, UV, VIEW, Floats
+from neuralpom.arrays import Floats
+from neuralpom.data.rays import FOOTPRINT, LIGHT, N_COLUMNS, UV, VIEW
 from neuralpom.errors import InputError
 
 FIELD_OF_VIEW = math.radians(28)  # From top to bottom.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from neuralpom.data.rays import DEPTH, N_COLUMNS, OFFSET, SHADOW, Floats, chunks, rays_of
+from neuralpom.arrays import Floats, spans
+from neuralpom.data.rays import CHUNK_RAYS, DEPTH, N_COLUMNS, OFFSET, SHADOW, rays_of
 from neuralpom.data.surface import HitFinder
 from neuralpom.gpu import Device
 from neuralpom.models.model import Model
@@ -26,7 +27,8 @@ def predict(model: Model, device: Device, records: Floats) -> dict[str, Floats]:
     """`offset` is in the units of a `pom` record's."""
     relief = Relief.of(model)
     runtime = Runtime(device, relief)
-    hits = np.vstack([runtime.find_hits(rays_of(records[part])) for part in chunks(len(records))])
+    parts = spans(len(records), CHUNK_RAYS)
+    hits = np.vstack([runtime.find_hits(rays_of(records[part])) for part in parts])
     return {
         "offset": hits[:, OFFSET] / relief.details.offset_unit,
         "depth": hits[:, DEPTH, None],

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field as Limits
 from pydantic import NonNegativeInt, PositiveInt, model_validator
 
-from neuralpom.data.rays import Floats
+from neuralpom.arrays import Floats
 from neuralpom.errors import InputError
 from neuralpom.models.model import Model
 from neuralpom.models.parallax import Geometry

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from neuralpom.data.rays import Floats
+from neuralpom.arrays import Floats
 from neuralpom.models.relief.description import Codes
 from neuralpom.nn.field import Grid
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from neuralpom.arrays import Floats
 from neuralpom.data.filters import stored_mip_chain
-from neuralpom.data.rays import FOOTPRINT, Floats, dispatch_rays
+from neuralpom.data.rays import FOOTPRINT, dispatch_rays
 from neuralpom.data.surface import find_hits
 from neuralpom.gpu import Device, Texture
 from neuralpom.models.relief.description import Codes, Perceptron, Relief, Search

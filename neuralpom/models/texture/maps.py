@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.arrays import Floats
 from neuralpom.config import suggest
 from neuralpom.data.images import Pixels, to_unit
 from neuralpom.data.material import Material, SourceImage
 from neuralpom.errors import InputError
 from neuralpom.models.texture.description import NOT_IN_STEMS, Channel, StoredMap
-
-Floats = NDArray[np.float32]
 
 # Float maps of ordinary values overshoot 1 a little, and gain nothing from a curve.
 _LARGEST_LINEAR_VALUE = 2.0

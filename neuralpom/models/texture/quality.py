@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from neuralpom.arrays import Floats, spans
 from neuralpom.data.filters import psnr, ssim
 from neuralpom.data.images import Pixels
 from neuralpom.data.material import Material, SourceImage
@@ -13,7 +14,7 @@ from neuralpom.models.kind import Figures
 from neuralpom.models.model import Model
 from neuralpom.models.texture.decoding import Decoder
 from neuralpom.models.texture.description import StoredMap, Texture
-from neuralpom.models.texture.maps import Floats, peak, to_values
+from neuralpom.models.texture.maps import peak, to_values
 from neuralpom.models.texture.packing import packed_size
 from neuralpom.models.texture.texels import source_levels
 
@@ -50,8 +51,7 @@ def squared_errors(texture: Texture, expected: list[Pixels], actual: list[Pixels
     means = []
     for stored, source, result in zip(texture.maps, expected, actual, strict=True):
         total = 0.0
-        for top in range(0, len(source), _BAND_ROWS):
-            rows = slice(top, top + _BAND_ROWS)
+        for rows in spans(len(source), _BAND_ROWS):
             error = to_shades(source[rows], stored) - to_shades(result[rows], stored)
             total += float(np.square(error, out=error).sum())
         means.append(total / source.size)
