@@ -112,10 +112,10 @@ def test_the_shader_lights_like_render(device, require, tmp_path, tmp_path_facto
     radiance = run_kernel(device, spirv, textures, in_view_space(rays), 3).clip(0, 1)
 
     if kind == "texture":
-        surface = parallax.open_surface(device, dataset, maps=decoded_material(model, device))
+        surface = dataset.surface(device, maps=decoded_material(model, device))
         hits = np.tile(np.float32([0, 0, 0, 1]), (len(rays), 1))
     else:
-        surface = parallax.open_surface(device, dataset)
+        surface = dataset.surface(device)
         # The hit is found before any light is known, as if under one straight above.
         find_hits, overhead = parallax.hit_finder(model, device), rays.copy()
         overhead[:, LIGHT] = (0, 0, 1)

@@ -102,7 +102,7 @@ def assert_shows(page, expected, *others):
 
 def test_relief_from_four_sides_and_mirrored(browser, device, tmp_path, tmp_path_factory):
     model = trained("relief", tmp_path_factory.getbasetemp())
-    surface = parallax.open_surface(device, open_dataset(model, None), mips=True)
+    surface = open_dataset(model, None).surface(device, mips=True)
     find_hits, view = parallax.hit_finder(model, device), View(WIDTH, supersampling=1)
     with opened(browser, model, tmp_path) as page:
         assert page.title() == page.inner_text("h1") == HOSTILE_NAME
@@ -143,7 +143,7 @@ def test_relief_from_four_sides_and_mirrored(browser, device, tmp_path, tmp_path
 def test_texture_shows_the_decoded_maps(browser, device, tmp_path, tmp_path_factory):
     model, view = trained("texture", tmp_path_factory.getbasetemp()), View(WIDTH, 1)
     decoded, source = (
-        draw(parallax.open_surface(device, open_dataset(model, None), maps=maps), flat, view)
+        draw(open_dataset(model, None).surface(device, maps=maps), flat, view)
         for maps in (decoded_material(model, device), None)
     )
     with opened(browser, model, tmp_path) as page:
@@ -160,7 +160,7 @@ def test_pom(browser, device, tmp_path, monkeypatch, has_material):
     with opened(browser, model, tmp_path) as page:
         assert page.is_enabled("[value=pom]") == page.is_enabled("[value=flat]") == has_material
         if has_material:
-            surface = parallax.open_surface(device, open_dataset(model, None), mips=True)
+            surface = open_dataset(model, None).surface(device, mips=True)
             find_hits = parallax.hit_finder(model, device)
             assert_shows(page, draw(surface, find_hits, view), draw(surface, flat, view))
         else:

@@ -133,8 +133,9 @@ def test_init_writes_a_config_that_gives_the_same_material(folder, output):
     config = load_config(init(folder, output, overrides))
 
     pinned = load_material(config.data)
-    for name in ("depth", "normal", "roughness", "occlusion", "metalness"):
-        np.testing.assert_array_equal(getattr(pinned, name), getattr(detected, name))
+    np.testing.assert_array_equal(pinned.depth, detected.depth)
+    for role in ("normal", "roughness", "occlusion", "metalness"):
+        np.testing.assert_array_equal(pinned.values(role), detected.values(role))
     assert [image.roles for image in pinned.images] == [image.roles for image in detected.images]
     assert (config.data.height_convention, config.data.normal_convention) == ("depth", "opengl")
     assert (config.data.shadow_softness, config.train.steps) == (0.5, 7)

@@ -89,10 +89,11 @@ def test_every_lossless_form_gives_the_same_values(tmp_path, form):
 
     material = load(tmp_path, *conventions)
 
-    np.testing.assert_array_equal(plain.color, RGB / np.float32(255))
+    np.testing.assert_array_equal(plain.values("color"), RGB / np.float32(255))
     np.testing.assert_allclose(plain.depth, (GREY.max() - GREY) / np.ptp(GREY), atol=1e-6)
-    for name in ("depth", "color", "normal", "roughness"):
-        np.testing.assert_array_equal(getattr(material, name), getattr(plain, name), strict=True)
+    np.testing.assert_array_equal(material.depth, plain.depth, strict=True)
+    for role in ("color", "normal", "roughness"):
+        np.testing.assert_array_equal(material.values(role), plain.values(role), strict=True)
 
 
 @pytest.mark.parametrize("n_channels", [1, 2, 3, 4])
@@ -123,10 +124,10 @@ def test_absent_maps_are_neutral_and_sizes_may_differ(tmp_path):
     material = load(tmp_path, height=np.full((4, 2), 9, np.uint8), color=GREY)
 
     assert (material.width, material.height) == (2, 4)
-    assert material.normal is None
+    assert material.values("normal").tolist() == [[[0, 0]]]
     assert material.depth.tolist() == [[0, 0]] * 4
-    assert material.color.shape == (6, 9, 3)
-    assert [material.occlusion.item(), material.metalness.item()] == [1, 0]
+    assert material.values("color").shape == (6, 9, 3)
+    assert [material.values("occlusion").item(), material.values("metalness").item()] == [1, 0]
     assert "derived from the height" in material.decisions[-1]
 
 
@@ -136,10 +137,16 @@ def test_packed_maps_are_unpacked_and_gloss_is_inverted(tmp_path):
     gloss = load(tmp_path / "gloss", gloss=255 - GREY, orm=RGB)
 
     unit = RGB / np.float32(255)
-    np.testing.assert_array_equal(np.dstack([arm.occlusion, arm.roughness, arm.metalness]), unit)
-    np.testing.assert_array_equal(np.dstack([unity.metalness, unity.occlusion]), unit[..., :2])
-    np.testing.assert_allclose(unity.roughness, 1 - GREY[::-1, ::-1] / 255, atol=1e-7)
-    np.testing.assert_array_equal(gloss.roughness, unit[..., 0])
+    np.testing.assert_array_equal(
+        np.dstack([arm.values("occlusion"), arm.values("roughness"), arm.values("metalness")]), unit
+    )
+    np.testing.assert_array_equal(
+        np.dstack([unity.values("metalness"), unity.values("occlusion")]), unit[..., :2]
+    )
+    np.testing.assert_allclose(
+        unity.values("roughness"), 1 - GREY[::-1, ::-1, None] / 255, atol=1e-7
+    )
+    np.testing.assert_array_equal(gloss.values("roughness"), unit[..., :1])
 
 
 def test_float_maps_are_clipped_for_shading_but_not_for_compression(tmp_path):
@@ -147,16 +154,16 @@ def test_float_maps_are_clipped_for_shading_but_not_for_compression(tmp_path):
     signed = np.float32([[[-0.6, 0.48, 0.64]]])
     material = load(tmp_path, rough=values, height=values, nor_gl=signed)
 
-    assert material.roughness.tolist() == [[0, 0.25, 1]]
+    assert material.values("roughness").tolist() == [[[0], [0.25], [1]]]
     np.testing.assert_allclose(material.depth, [[1, 0.9, 0]])
-    np.testing.assert_array_equal(material.normal, signed * (1, -1, 1))
+    np.testing.assert_array_equal(material.values("normal"), signed[..., :2] * (1, -1))
     np.testing.assert_array_equal(material.images[-1].pixels[..., 0], values, strict=True)
 
 
-def test_a_normal_map_without_blue_gets_its_z_back(tmp_path):
-    normal = load(tmp_path, NormalDX=np.uint8([[[204, 51, 0]]])).normal
+def test_a_normal_map_needs_no_blue(tmp_path):
+    normal = load(tmp_path, NormalDX=np.uint8([[[204, 51, 0]]])).values("normal")
 
-    np.testing.assert_allclose(normal, [[[0.6, -0.6, 0.28**0.5]]], atol=1e-6)
+    np.testing.assert_allclose(normal, [[[0.6, -0.6]]], atol=1e-6)
 
 
 def test_images_keep_what_is_stored_and_nothing_more(tmp_path):
@@ -184,7 +191,7 @@ def test_only_the_use_that_cannot_work_is_refused(tmp_path):
     maps = dict.fromkeys(["color", "normal", "arm", "emission", "specular", "sss"], RGB)
     material = load(tmp_path, **maps)
 
-    assert material.color.shape == RGB.shape
+    assert material.values("color").shape == RGB.shape
     with pytest.raises(InputError, match=r"(?s)no height map.*m_color\.png.*data\.maps\.height"):
         _ = material.depth
     with pytest.raises(InputError, match=r"(?s)18 channels.*m_sss\.png \(3\).*=false"):
@@ -204,11 +211,14 @@ def test_slopes_decide_the_conventions_whatever_the_names(tmp_path, is_depth, is
     material = load(tmp_path, disp=~height if is_depth else height, **flipped)
 
     np.testing.assert_array_equal(material.depth, expected.depth)
-    np.testing.assert_array_equal(material.normal, expected.normal)
+    np.testing.assert_array_equal(material.values("normal"), expected.values("normal"))
     assert ("depth map" in material.decisions[0]) == is_depth
     assert ("OpenGL" in material.decisions[1]) == is_opengl
     # In the tangent frame, normals lean the way that depth grows.
-    for axis, lean in ((1, material.normal[::2, ::2, 0]), (0, material.normal[::2, ::2, 1])):
+    for axis, lean in (
+        (1, material.values("normal")[::2, ::2, 0]),
+        (0, material.values("normal")[::2, ::2, 1]),
+    ):
         assert np.corrcoef(np.gradient(material.depth, axis=axis).flat, lean.flat)[0, 1] > 0.6
 
 
@@ -229,7 +239,7 @@ def test_unrelated_maps_fall_back_on_names_and_the_config_wins(tmp_path):
     assert all("its name says so" in sentence for sentence in named.decisions)
     np.testing.assert_allclose(named.depth, noise / 255, atol=1e-6)
     np.testing.assert_allclose(forced.depth, 1 - named.depth, atol=1e-6)
-    np.testing.assert_allclose(forced.normal, named.normal * (1, -1, 1), atol=1e-6)
+    np.testing.assert_allclose(forced.values("normal"), named.values("normal") * (1, -1), atol=1e-6)
 
 
 def test_only_a_strong_correlation_overrules_a_name():
@@ -273,7 +283,7 @@ def test_a_half_downloaded_map_is_refused(tmp_path, capfd, suffix):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
 
     with pytest.raises(InputError, match="cut short"):
-        _ = load(tmp_path).color
+        _ = load(tmp_path).values("color")
     assert not capfd.readouterr().err
 
 
@@ -292,14 +302,14 @@ def test_damaged_metadata_does_no_harm(tmp_path, suffix):
     flat = Image.fromarray(np.full((8, 8, 3), 51, np.uint8))
     flat.save(tmp_path / f"m_color{suffix}", icc_profile=b"no profile" * 20)
 
-    np.testing.assert_allclose(load(tmp_path).color, 0.2, atol=1e-6)
+    np.testing.assert_allclose(load(tmp_path).values("color"), 0.2, atol=1e-6)
 
 
 def test_a_normal_map_called_bump_is_not_taken_for_heights(tmp_path):
     with pytest.raises(InputError, match=r"data\.maps\.normal=.m_bump\.png"):
         _ = load(tmp_path, bump=make_maps("dunes", 64)["normal"]).depth
 
-    assert load(tmp_path, "data.maps.normal=m_bump.png").normal.shape == (64, 64, 3)
+    assert load(tmp_path, "data.maps.normal=m_bump.png").values("normal").shape == (64, 64, 2)
 
 
 def test_a_pixel_that_is_not_a_number_is_located(tmp_path):

@@ -14,7 +14,7 @@ from neuralpom.api.models import open_dataset
 from neuralpom.data.images import write_image
 from neuralpom.data.rays import FADE, FOOTPRINT, LIGHT, UV, VIEW, draw_rays
 from neuralpom.data.surface import kernel_sampler
-from neuralpom.models.parallax import hit_errors, hit_finder, open_surface
+from neuralpom.models.parallax import hit_errors, hit_finder
 from neuralpom.models.relief.packing import PackedDepth
 from neuralpom.nn.field import Grid
 
@@ -31,7 +31,7 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def surface(device, run):
-    return open_surface(device, open_dataset(run.model, None), mips=True)
+    return open_dataset(run.model, None).surface(device, mips=True)
 
 
 def train_on(heights, folder, *overrides, steps=150):

@@ -126,8 +126,9 @@ def test_the_decoded_material_keeps_its_conventions(run, material, device):
         decoded_material(run.model, device),
     )
 
-    for role in ("depth", "color", "roughness", "metalness"):
-        assert np.abs(getattr(result, role) - getattr(source, role)).mean() < 0.03
+    assert np.abs(result.depth - source.depth).mean() < 0.03
+    for role in ("color", "roughness", "metalness"):
+        assert np.abs(result.values(role) - source.values(role)).mean() < 0.03
 
 
 def test_the_preview_shows_source_result_and_error(run):

@@ -1,9 +1,9 @@
 """Turning a texture model or a packed file back into images."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from neuralpom.api.models import ModelSource, open_model
+from neuralpom.arrays import in_threads
 from neuralpom.data.images import IMAGE_SUFFIXES, Pixels, write_image
 from neuralpom.errors import InputError
 from neuralpom.files import file_digest, prepare_folder, write_bytes
@@ -43,10 +43,9 @@ def decode(model: ModelSource, output: str | Path, *, device: DeviceChoice = Non
         prepare_folder(folder)
         paths, known = [folder / name for name in names], _read_ledger(folder)
         try:
-            with ThreadPoolExecutor() as pool:
-                list(pool.map(write_image, paths, [it.pixels for it in decoder.images(level)]))
+            in_threads(write_image, paths, [it.pixels for it in decoder.images(level)])
         finally:
-            known |= {file_digest(path) for path in paths if path.is_file()}
+            known.update(in_threads(file_digest, filter(Path.is_file, paths)))
             write_bytes(folder / LEDGER, "\n".join(sorted(known)).encode())
     return [folder / name for folder in folders for name in names]
 

@@ -93,10 +93,10 @@ def _painter(
     model: Model, device: Device, dataset: Dataset, maps: ModelSource | None, pom_steps: int
 ) -> Callable[[View], NDArray[np.uint8]]:
     find_hits, name = parallax.hit_finder(model, device), model.kind
-    surface = shaded = parallax.open_surface(device, dataset, mips=True)
+    surface = shaded = dataset.surface(device, mips=True)
     if maps is not None:
         decoded = decoded_material(open_model(maps), device)
-        shaded = parallax.open_surface(device, dataset, mips=True, maps=decoded)
+        shaded = dataset.surface(device, mips=True, maps=decoded)
         name += " + texture"
     return lambda view: compare(
         surface, name, lambda rays: shaded.shade(rays, find_hits(rays)), view, pom_steps

@@ -15,7 +15,6 @@ from neuralpom.data.record_files import check_suffix, write_records
 from neuralpom.errors import InputError
 from neuralpom.files import prepare_folder
 from neuralpom.gpu import DeviceChoice, open_device
-from neuralpom.models.parallax import open_surface
 from neuralpom.models.pom import PomSettings
 from neuralpom.runs.stopping import stop_on_signals
 
@@ -41,7 +40,7 @@ def sample(
 
     def traced() -> Iterator[Floats]:
         gpu = open_device(device)
-        sampler = open_surface(gpu, dataset).sampler(settings.normal_strength)
+        sampler = dataset.surface(gpu).sampler(settings.normal_strength)
         buffer = gpu.buffer(4 * N_COLUMNS * min(n_records, CHUNK_RAYS))
         for part in spans(n_records, CHUNK_RAYS):
             count = part.stop - part.start

@@ -15,7 +15,9 @@ from neuralpom.data.record_files import (
     release_pages,
 )
 from neuralpom.data.sources import MAX_VALIDATION_RECORDS, Source, held_out_rows, shuffled
+from neuralpom.data.surface import Surface
 from neuralpom.errors import InputError
+from neuralpom.gpu import Device
 
 
 class Table:
@@ -55,6 +57,7 @@ class Dataset:
     def __init__(self, config: DataConfig) -> None:
         self.config = config
         self._table: Table | None = None
+        self._surfaces: dict[object, Surface] = {}
 
     @property
     def is_table(self) -> bool:
@@ -68,6 +71,15 @@ class Dataset:
                 "Give a material folder instead."
             )
         return load_material(self.config)
+
+    def surface(
+        self, device: Device, *, mips: bool = False, maps: Material | None = None
+    ) -> Surface:
+        """Training, judging and the preview all get the same one, so its maps are made once."""
+        if (key := (device, mips, maps)) not in self._surfaces:
+            geometry = self.config.depth_scale, self.config.shadow_softness
+            self._surfaces[key] = Surface(device, self.material, *geometry, mips=mips, maps=maps)
+        return self._surfaces[key]
 
     def table(self, n_columns: int | None, used: Sequence[int] | slice = slice(None)) -> Table:
         """The record file, with `open_records`' meaning of `n_columns`, and `used` all finite."""

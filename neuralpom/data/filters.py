@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from neuralpom.arrays import Floats, spans
+from neuralpom.arrays import Floats, by_bands, spans
 from neuralpom.data.images import Pixels, full_scale, to_unit
 from neuralpom.errors import InputError
 from neuralpom.gpu import Buffer, Commands, Device, flat_dispatch
@@ -43,8 +43,11 @@ def mip_chain(device: Device, image: Pixels) -> list[Floats]:
 def stored_mip_chain(device: Device, image: Pixels) -> list[Pixels]:
     """`mip_chain`, rounded to the image's own type."""
     half = 0 if image.dtype.kind == "f" else 0.5
-    smaller = mip_chain(device, image)[1:]
-    return [image, *((level * full_scale(image) + half).astype(image.dtype) for level in smaller)]
+
+    def stored(rows: Floats) -> Pixels:
+        return (rows * full_scale(image) + half).astype(image.dtype)
+
+    return [image, *(by_bands(stored, level) for level in mip_chain(device, image)[1:])]
 
 
 def record_mip_chain(
@@ -166,4 +169,4 @@ def _bands(n_rows: int, row_bytes: int) -> Iterator[tuple[int, int]]:
 
 
 def _floats(image: Pixels) -> Floats:
-    return np.asarray(image, np.float32) if image.dtype.kind == "f" else to_unit(image)
+    return np.asarray(image, np.float32) if image.dtype.kind == "f" else by_bands(to_unit, image)

@@ -23,6 +23,7 @@ Pixels = NDArray[Any]
 
 _KEPT_TYPES = {"uint8": "uint8", "uint16": "uint16", "half": "float16"}
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_FILTER_UP = 0x20  # Trying all five on each row takes twice as long, for much the same size.
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -77,6 +78,7 @@ def write_image(path: Path, pixels: Pixels) -> None:
         spec.channelnames, spec.alpha_channel = ("Y", "A"), 1
     spec.attribute("oiio:UnassociatedAlpha", 1)
     spec.attribute("png:compressionLevel", 1)
+    spec.attribute("png:filter", _PNG_FILTER_UP)
     writer = OpenImageIO.ImageOutput.create(path.name)
     if writer is None:
         OpenImageIO.geterror()
@@ -165,14 +167,15 @@ def _open(path: Path) -> Iterator[tuple[Any, ImageHeader]]:
 
 def _check_png(path: Path, up_to: bytes) -> None:
     """Refuse a PNG with a broken chunk before libpng sees it, which prints its own complaint."""
-    with path.open("rb") as file:
+    with path.open("rb", buffering=2**20) as file:  # Chunks are often just 8 KiB.
         if file.read(len(_PNG_SIGNATURE)) != _PNG_SIGNATURE:
             return
+        left = path.stat().st_size - len(_PNG_SIGNATURE)
         while (head := file.read(8))[4:] != up_to:
             if not head and up_to == b"IEND":
                 return  # If only the end mark is missing, the pixels are whole.
             size, name = int.from_bytes(head[:4]), head[4:]
-            if len(head) < 8 or file.tell() + size + 4 > path.stat().st_size:
+            if (left := left - size - 12) < 0:
                 raise _damaged(path, "it ends early")
             crc, stated = zlib.crc32(file.read(size), zlib.crc32(name)), file.read(4)
             if name[:1].isupper() and crc != int.from_bytes(stated):  # Others are metadata.

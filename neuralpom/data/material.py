@@ -1,14 +1,13 @@
 """A PBR material: its maps as stored, and as the arrays that parallax needs."""
 
 import hashlib
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from neuralpom.arrays import Floats
+from neuralpom.arrays import Floats, by_bands, in_threads
 from neuralpom.config import DataConfig
 from neuralpom.data import orientation
 from neuralpom.data.images import ImageHeader, Pixels, inverted, to_unit
@@ -21,11 +20,18 @@ from neuralpom.files import file_digest
 __all__ = ["MAX_CHANNELS", "Material", "SourceImage", "load_material", "material_from_arrays"]
 
 MAX_CHANNELS = 16
+SHADING_ROLES = ("color", "normal", "occlusion", "roughness", "metalness")
 
 SIGNED_NORMALS_BELOW = -0.25
 """A float normal map that goes this low holds the vectors themselves, not their colours."""
 
-_NEUTRAL = {"color": 0.5, "occlusion": 1.0, "roughness": 0.5, "metalness": 0.0}
+_NEUTRAL = {
+    "color": (0.5, 0.5, 0.5),
+    "normal": (0.0, 0.0),
+    "occlusion": (1.0,),
+    "roughness": (0.5,),
+    "metalness": (0.0,),
+}
 
 
 class Material:
@@ -66,51 +72,22 @@ class Material:
         heights = self._channels("height")[..., 0]
         if self.conventions["height"].convention == "depth":
             heights = -heights if heights.dtype.kind == "f" else inverted(heights)
-        depth = to_unit(heights)
-        low, high = depth.min(), depth.max()
-        np.subtract(high, depth, out=depth)
-        if high > low:
-            depth /= high - low
-        return depth
+        low, high = to_unit(np.array([heights.min(), heights.max()]))
+        return by_bands(lambda rows: (high - to_unit(rows)) / (high - low or 1), heights)
 
-    @cached_property
-    def normal(self) -> Floats | None:
-        """(h, w, 3) in [-1, 1], with x along +u and y along +v (down). None without a map."""
-        if not self.has("normal"):
-            return None
-        stored = self._channels("normal")
-        normal = to_unit(stored)
-        is_float = stored.dtype.kind == "f"
-        is_signed = is_float and normal.min() < SIGNED_NORMALS_BELOW
-        if self.conventions["normal"].convention == "opengl":
-            normal[..., 1] = -stored[..., 1] if is_signed else to_unit(inverted(stored[..., 1]))
-        if not is_signed:
-            normal *= 2
-            normal -= 1
-        if is_float:
-            normal.clip(-1, 1, out=normal)
-        if stored.shape[2] == 2 or normal[::16, ::16, 2].mean() < 0.1:  # Only x and y are stored.
-            x, y = normal[..., 0], normal[..., 1]
-            normal = np.dstack([x, y, np.sqrt(np.maximum(1 - x * x - y * y, 0))])
-        return normal
+    def values(self, role: str, convert: Callable[[Floats], Pixels] = np.asarray) -> Pixels:
+        """A map for shading, as floats, or as what `convert` makes of each band of those.
 
-    @cached_property
-    def color(self) -> Floats:
-        """(h, w, 3), as stored."""
-        color = self._unit("color")
-        return color if color.shape[2] == 3 else color.repeat(3, axis=2)
-
-    @cached_property
-    def occlusion(self) -> Floats:
-        return self._unit("occlusion")[..., 0]
-
-    @cached_property
-    def roughness(self) -> Floats:
-        return self._unit("roughness")[..., 0]
-
-    @cached_property
-    def metalness(self) -> Floats:
-        return self._unit("metalness")[..., 0]
+        "color" is (h, w, 3), as stored. "normal" is (h, w, 2) in [-1, 1], with x along +u and y
+        along +v (down). "occlusion", "roughness" and "metalness" are (h, w, 1).
+        """
+        if not self.has(role):
+            return convert(np.array([[_NEUTRAL[role]]], np.float32))
+        stored = self._channels(role)
+        read = self._normal_reader(stored) if role == "normal" else _read_shades
+        if role == "color":
+            stored = np.broadcast_to(stored, (*stored.shape[:2], 3))
+        return by_bands(lambda rows: convert(read(rows)), stored)
 
     @cached_property
     def images(self) -> list[SourceImage]:
@@ -160,15 +137,13 @@ class Material:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with the maps' content, roles and conventions. It decodes no image."""
-        with ThreadPoolExecutor() as pool:
-            digests = list(pool.map(_digest, self.maps))
+        digests = in_threads(_digest, self.maps)
         uses = [(image.map_type, image.roles, image.header) for image in self.maps]
         return hashlib.sha256(repr((digests, uses, self._settings)).encode()).hexdigest()
 
     @cached_property
     def _decoded(self) -> dict[Map, SourceImage]:
-        with ThreadPoolExecutor() as pool:
-            return dict(zip(self.maps, pool.map(decode, self.maps), strict=True))
+        return dict(zip(self.maps, in_threads(decode, self.maps), strict=True))
 
     def _channels(self, role: str) -> Pixels:
         """The stored channels that have `role`. Roughness may be stored as gloss."""
@@ -178,12 +153,18 @@ class Material:
         first = image.roles.index(role)
         return image.pixels[..., first : first + image.roles.count(role)]
 
-    def _unit(self, role: str) -> Floats:
-        if not self.has(role):
-            return np.full((1, 1, 1), _NEUTRAL[role], np.float32)
-        stored = self._channels(role)
-        values = to_unit(stored)
-        return values.clip(0, 1, out=values) if stored.dtype.kind == "f" else values
+    def _normal_reader(self, stored: Pixels) -> Callable[[Pixels], Floats]:
+        is_signed = stored.dtype.kind == "f" and stored.min() < SIGNED_NORMALS_BELOW
+        green_is_up = self.conventions["normal"].convention == "opengl"
+
+        def read(rows: Pixels) -> Floats:
+            x, y = rows[..., 0], rows[..., 1]
+            if green_is_up:
+                y = -y if is_signed else inverted(y)
+            normal = np.dstack([to_unit(x), to_unit(y)])
+            return (normal if is_signed else normal * 2 - 1).clip(-1, 1)
+
+        return read
 
     def _check_channels(self, counts: list[int]) -> None:
         if sum(counts) > MAX_CHANNELS:
@@ -223,6 +204,10 @@ def material_from_arrays(name: str, arrays: Mapping[str, Pixels]) -> Material:
         maps.append(Map(Path(f"{name}_{word}"), map_type, map_type.roles, header, pixels))
     height_convention = "depth" if "depth" in arrays else "height"
     return Material(name, Selection(maps, {}), name, height_convention, "directx")
+
+
+def _read_shades(rows: Pixels) -> Floats:
+    return to_unit(rows).clip(0, 1) if rows.dtype.kind == "f" else to_unit(rows)
 
 
 def _digest(image: Map) -> str:

@@ -6,9 +6,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralpom.arrays import Floats, spans
+from neuralpom.arrays import Floats, by_bands, spans
 from neuralpom.data.filters import mip_chain, normals_from_depth
-from neuralpom.data.material import Material
+from neuralpom.data.images import Pixels
+from neuralpom.data.material import SHADING_ROLES, Material
 from neuralpom.data.rays import CHUNK_RAYS, dispatch_rays
 from neuralpom.data.sources import Sampler
 from neuralpom.gpu import BoundKernel, Buffer, Commands, Device, Kernel, Texture
@@ -76,30 +77,25 @@ class Surface:
     @cached_property
     def depth_map(self) -> Texture:
         """Depth as a game would hold it: 16 bits, filtered by the hardware."""
-        return self.device.texture([to_16_bits(it) for it in self._levels(self.material.depth)])
+        return self._texture(self.material.depth, to_16_bits)
 
     @cached_property
     def maps(self) -> dict[str, Texture]:
         """The textures of maps.glsl."""
-        shaded = self._shaded
-        normal = shaded.normal
-        if normal is None:
+        return {f"{role}_map": self._shading_map(role) for role in SHADING_ROLES}
+
+    def _shading_map(self, role: str) -> Texture:
+        if role == "normal" and not self._shaded.has(role):
             scale = self.geometry["depth_scale"]
             normal = normals_from_depth(self.device, self.material.depth, scale)
-        images = {
-            "color_map": shaded.color,
-            "normal_map": normal[..., :2],
-            "occlusion_map": shaded.occlusion,
-            "roughness_map": shaded.roughness,
-            "metalness_map": shaded.metalness,
-        }
-        return {
-            name: self.device.texture([_to_texels(level) for level in self._levels(image)])
-            for name, image in images.items()
-        }
+            return self._texture(normal[..., :2], _to_texels)
+        if self.mips:
+            return self._texture(self._shaded.values(role), _to_texels)
+        return self.device.texture(self._shaded.values(role, _to_texels))
 
-    def _levels(self, image: Floats) -> list[Floats]:
-        return mip_chain(self.device, image) if self.mips else [image]
+    def _texture(self, image: Floats, convert: Callable[[Floats], Pixels]) -> Texture:
+        levels = mip_chain(self.device, image) if self.mips else [image]
+        return self.device.texture([by_bands(convert, level) for level in levels])
 
 
 def find_hits(
@@ -155,17 +151,19 @@ def _run(
 
 def _ceilings(depth: Floats) -> Floats:
     """The least depth in each cell and its eight neighbours."""
-    for axis, size in enumerate(depth.shape):
-        n_cells = max(size // _CEILING_CELL, 1)
-        cells = np.minimum.reduceat(depth, np.arange(n_cells) * size // n_cells, axis)
-        depth = np.minimum.reduce([np.roll(cells, shift, axis) for shift in (-1, 0, 1)])
-    return depth
+    return by_bands(_least_nearby, by_bands(_least_nearby, depth).T).T
+
+
+def _least_nearby(rows: Floats) -> Floats:
+    """Along each row: the least of each cell and the two beside it."""
+    width = rows.shape[1]
+    n_cells = max(width // _CEILING_CELL, 1)
+    cells = np.minimum.reduceat(rows, np.arange(n_cells) * width // n_cells, axis=1)
+    least: Floats = np.minimum.reduce([np.roll(cells, shift, axis=1) for shift in (-1, 0, 1)])
+    return least
 
 
 def _to_texels(image: Floats) -> NDArray[np.float16]:
     """Half floats, which every GPU filters, with three channels padded to four."""
-    image = np.atleast_3d(image)
-    height, width, n_channels = image.shape
-    texels = np.zeros((height, width, n_channels + (n_channels == 3)), np.float16)
-    texels[..., :n_channels] = image
-    return texels
+    halves = image.astype(np.float16)
+    return np.pad(halves, [(0, 0), (0, 0), (0, 1)]) if image.shape[2] == 3 else halves

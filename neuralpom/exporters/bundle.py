@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from neuralpom.arrays import in_threads
 from neuralpom.data.images import Pixels, write_image
 from neuralpom.errors import InputError
 from neuralpom.files import prepare_folder, write_bytes
@@ -42,11 +43,11 @@ def write_bundle(bundle: Bundle, folder: Path, source: Mapping[str, Any]) -> lis
     _protect(bundle, folder, source)
     if any((folder / name).exists() for name in bundle):
         logging.getLogger("neuralpom").warning("Replacing the earlier export in %s", folder)
+    images = {folder / name: it for name, it in bundle.items() if not isinstance(it, str | bytes)}
+    in_threads(write_image, images.keys(), images.values())
     for name, content in bundle.items():
         if isinstance(content, str | bytes):
             write_bytes(folder / name, content.encode() if isinstance(content, str) else content)
-        else:
-            write_image(folder / name, content)
     return [folder / name for name in bundle]
 
 

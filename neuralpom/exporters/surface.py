@@ -4,8 +4,11 @@ import textwrap
 
 import numpy as np
 
+from neuralpom.arrays import Floats, by_bands
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.filters import normals_from_depth
+from neuralpom.data.images import Pixels
+from neuralpom.data.material import SHADING_ROLES
 from neuralpom.exporters.program import Image, Program, call
 from neuralpom.exporters.texture_code import shading_inputs
 from neuralpom.gpu import DeviceChoice, open_device
@@ -28,20 +31,24 @@ RAY = ("uv", "uv_dx", "uv_dy", "view", "light", "fade")
 def material_maps(dataset: Dataset, device: DeviceChoice) -> dict[str, Image]:
     """The maps that `MAPS_AT` reads, in 8 bits. The normal's y points down the image."""
     material = dataset.material
-    normal = material.normal
-    if normal is None and material.has("height"):
-        normal = normals_from_depth(open_device(device), material.depth, dataset.config.depth_scale)
-    values = {
-        "color": material.color,
-        "normal": np.full((1, 1, 2), 0.5) if normal is None else 0.5 + 0.5 * normal[..., :2],
-        "occlusion": material.occlusion,
-        "roughness": material.roughness,
-        "metalness": material.metalness,
-    }
-    return {
-        name: Image(np.atleast_3d(255 * value + 0.5).astype(np.uint8), mips=True)
-        for name, value in values.items()
-    }
+
+    def texels(role: str) -> Pixels:
+        if role != "normal":
+            return material.values(role, _to_8_bits)
+        if material.has("normal") or not material.has("height"):
+            return material.values(role, _normal_colors)
+        gpu, scale = open_device(device), dataset.config.depth_scale
+        return by_bands(_normal_colors, normals_from_depth(gpu, material.depth, scale)[..., :2])
+
+    return {role: Image(texels(role), mips=True) for role in SHADING_ROLES}
+
+
+def _to_8_bits(unit: Floats) -> Pixels:
+    return (255 * unit + 0.5).astype(np.uint8)
+
+
+def _normal_colors(normal: Floats) -> Pixels:
+    return _to_8_bits(0.5 + 0.5 * normal)
 
 
 def uniforms_of(program: Program) -> list[str]:

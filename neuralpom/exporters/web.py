@@ -4,12 +4,12 @@ import base64
 import html
 import json
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from neuralpom.arrays import in_threads
 from neuralpom.data.dataset import Dataset
 from neuralpom.exporters import surface
 from neuralpom.exporters.bundle import Bundle
@@ -57,8 +57,7 @@ def _material(model: Model, program: Program, dataset: Dataset | None, device: D
     if dataset and dataset.material.has("height"):
         images["depth"] = Image(dataset.material.depth[..., None].astype(np.float16), mips=True)
         modes.append("pom")
-    with ThreadPoolExecutor() as pool:
-        textures = dict(zip(images, pool.map(_texture, images.values()), strict=True))
+    textures = dict(zip(images, in_threads(_texture, images.values()), strict=True))
 
     shared = shared_code("surface/lighting.glsl", "surface/march.glsl")
     fragment = fill(

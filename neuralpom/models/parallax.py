@@ -10,7 +10,6 @@ from pydantic import PositiveFloat
 from neuralpom.arrays import Floats
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.filters import psnr
-from neuralpom.data.material import Material
 from neuralpom.data.rays import LOWEST_Z, N_RAY_COLUMNS, SHADOW, draw_rays
 from neuralpom.data.surface import HitFinder, Surface
 from neuralpom.gpu import Device
@@ -46,15 +45,6 @@ def hit_finder(model: Model, device: Device) -> HitFinder:
     return cast(ParallaxKind, load_kind(model.kind)).hit_finder(model, device)
 
 
-def open_surface(
-    device: Device, dataset: Dataset, *, mips: bool = False, maps: Material | None = None
-) -> Surface:
-    config = dataset.config
-    return Surface(
-        device, dataset.material, config.depth_scale, config.shadow_softness, mips=mips, maps=maps
-    )
-
-
 def hit_errors(surface: Surface, hits: Floats, truth: Floats) -> Floats:
     """Each hit's distance from the true one, in texels."""
     x, y = ((hits[:, axis] - truth[:, axis]) * size for axis, size in enumerate(surface.size))
@@ -64,7 +54,7 @@ def hit_errors(surface: Surface, hits: Floats, truth: Floats) -> Floats:
 
 def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:
     """The model beside classical parallax occlusion mapping, on rays drawn afresh."""
-    surface = open_surface(device, dataset)
+    surface = dataset.surface(device)
     rays = draw_rays(2**15 if device.adapter.kind == "cpu" else 2**18, _EVALUATION_SEED)
     truth = surface.trace(rays)
     true_colors = surface.shade(rays, truth)
@@ -115,5 +105,5 @@ def preview(model: Model, device: Device, dataset: Dataset) -> NDArray[np.uint8]
     if dataset.is_table:
         return None
     view = View(_PREVIEW_WIDTH, supersampling=1, distance=0.6)
-    surface, find_hits = open_surface(device, dataset), hit_finder(model, device)
+    surface, find_hits = dataset.surface(device), hit_finder(model, device)
     return compare(surface, model.kind, lambda rays: surface.shade(rays, find_hits(rays)), view)

@@ -82,7 +82,7 @@ def train(job: Job) -> Model:
     if job.dataset.is_table:
         source = job.dataset.table(N_COLUMNS, _USED_COLUMNS).source
     else:
-        surface = parallax.open_surface(job.device, job.dataset)
+        surface = job.dataset.surface(job.device)
         source = sampled(surface.sampler(settings.normal_strength))
     plan = _CPU_PLAN if job.device.adapter.kind == "cpu" else _GPU_PLAN
     plan = plan.overridden_by(job.config.train)

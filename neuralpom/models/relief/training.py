@@ -6,7 +6,6 @@ from neuralpom.data.sources import sampled
 from neuralpom.data.surface import kernel_sampler
 from neuralpom.models.kind import Job
 from neuralpom.models.model import Model
-from neuralpom.models.parallax import open_surface
 from neuralpom.models.relief import recipes
 from neuralpom.models.relief.description import RELIEF_MAP, SHADOW, STEP, Relief, ReliefDetails
 from neuralpom.models.relief.packing import PackedDepth
@@ -30,7 +29,7 @@ def train(job: Job) -> Model:
     plan = recipes.default_plan(preset, step_grid, on_cpu=on_cpu).overridden_by(job.config.train)
     job.expect(len(fields) * plan.steps * plan.batch_size)
 
-    surface, parameters = open_surface(job.device, job.dataset), {}
+    surface, parameters = job.dataset.surface(job.device), {}
     for name, field in fields.items():
         kernel = job.device.kernel(f"{name}_lessons")
         sampler = kernel_sampler(kernel, surface.tracer, surface.geometry)

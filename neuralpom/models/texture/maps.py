@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralpom.arrays import Floats
+from neuralpom.arrays import Floats, in_threads
 from neuralpom.config import suggest
 from neuralpom.data.images import Pixels, to_unit
 from neuralpom.data.material import Material, SourceImage
@@ -41,8 +40,7 @@ def describe_maps(
     """
     images = material.images
     _check_weights(images, weights, origin)
-    with ThreadPoolExecutor() as pool:
-        measured = list(pool.map(_measure, images))
+    measured = in_threads(_measure, images)
     maps: list[StoredMap] = []
     loss_weights: list[float] = []
     for source, image, (logarithmic, channels) in zip(material.maps, images, measured, strict=True):

@@ -1,10 +1,11 @@
 """How far the decoded maps lie from their source."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from neuralpom.arrays import Floats, spans
+from neuralpom.arrays import Floats, by_bands, in_threads, spans
 from neuralpom.data.filters import psnr, ssim
 from neuralpom.data.images import Pixels
 from neuralpom.data.material import Material, SourceImage
@@ -48,14 +49,21 @@ def to_shades(pixels: Pixels, stored: StoredMap) -> Floats:
 
 def squared_errors(texture: Texture, expected: list[Pixels], actual: list[Pixels]) -> list[float]:
     """Each map's mean."""
-    means = []
-    for stored, source, result in zip(texture.maps, expected, actual, strict=True):
-        total = 0.0
-        for rows in spans(len(source), _BAND_ROWS):
-            error = to_shades(source[rows], stored) - to_shades(result[rows], stored)
-            total += float(np.square(error, out=error).sum())
-        means.append(total / source.size)
-    return means
+    return list(map(_squared_error, texture.maps, expected, actual))
+
+
+def _squared_error(stored: StoredMap, source: Pixels, result: Pixels) -> float:
+    def total(rows: slice) -> float:
+        error = to_shades(source[rows], stored) - to_shades(result[rows], stored)
+        return float(np.square(error, out=error).sum())
+
+    return sum(in_threads(total, spans(len(source), _BAND_ROWS))) / source.size
+
+
+def _similarity(device: Device, stored: StoredMap, *pair: Pixels) -> float:
+    if stored.logarithmic:  # `ssim` reads any other map as it is, a band at a time.
+        pair = tuple(by_bands(partial(to_shades, stored=stored), pixels) for pixels in pair)
+    return ssim(device, *pair)
 
 
 def overall_psnr(texture: Texture, errors: list[float]) -> float:
@@ -82,7 +90,7 @@ def measure(model: Model, device: Device, material: Material) -> Figures:
     expected, actual = [it.pixels for it in sources], [it.pixels for it in decoder.images()]
     errors = squared_errors(texture, expected, actual)
     similarities = [
-        ssim(device, to_shades(source, stored), to_shades(result, stored))
+        _similarity(device, stored, source, result)
         for stored, source, result in zip(texture.maps, expected, actual, strict=True)
     ]
     counts = [len(it.channels) for it in texture.maps]

@@ -2,11 +2,13 @@
 
 import math
 import struct
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
 from neuralpom import gpu
+from neuralpom.arrays import by_bands
 from neuralpom.data.filters import stored_mip_chain
 from neuralpom.data.images import Pixels
 from neuralpom.data.material import MAX_CHANNELS, SourceImage
@@ -84,11 +86,9 @@ class Targets:
                 scalings[channel.output] = np.divide(
                     [high - low, low - channel.offset], channel.scale
                 )
+                convert = np.asarray if as_stored else partial(_across_range, stored, low, high)
                 for quad, level in zip(quads[channel.output // 4], levels, strict=True):
-                    plane = level[..., index]
-                    quad[..., channel.output % 4] = (
-                        plane if as_stored else _across_range(plane, stored, low, high)
-                    )
+                    by_bands(convert, level[..., index], out=quad[..., channel.output % 4])
         textures = [device.texture(quad) for quad in quads]
         self._resources: dict[str, Buffer | gpu.Texture] = {
             f"targets{index}": textures[index % len(textures)] for index in range(MAX_CHANNELS // 4)
@@ -124,7 +124,7 @@ class Targets:
         return start
 
 
-def _across_range(plane: Pixels, image: StoredMap, low: float, high: float) -> Pixels:
+def _across_range(image: StoredMap, low: float, high: float, plane: Pixels) -> Pixels:
     values = to_values(plane, logarithmic=image.logarithmic)
     values -= low
     values /= high - low
