@@ -1,12 +1,14 @@
 """Batches from tables and samplers."""
 
 import gc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neuralpom.data.blocks import Blocks
 from neuralpom.data.sources import held_out_rows, shuffled
 from neuralpom.gpu.memory import STAGING_BYTES
 from neuralpom.nn.field import Field, Head, columns
@@ -82,3 +84,24 @@ def test_a_table_leaves_the_gpu_with_its_feed(device):
         assert device.memory_in_use <= before
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("n_records, share", [(20_000, 0.05), (4097, 0.999)])
+def test_a_card_with_room_reads_a_streamed_table_once(device, monkeypatch, n_records, share):
+    source = shuffled(numbered(n_records), held_out_rows(n_records, share), 12 * 4096)
+    read, n_rows_read = Blocks._read, []
+
+    def counted(*arguments):
+        n_rows_read.append(len(rows := read(*arguments)))
+        return rows
+
+    def draw_on(kind):
+        n_rows_read.clear()
+        monkeypatch.setattr(device, "adapter", replace(device.adapter, kind=kind))
+        return draw(device, source, 1000, range(60)), sum(n_rows_read)
+
+    monkeypatch.setattr(Blocks, "_read", counted)
+    (streamed, n_streamed), (kept, n_kept) = draw_on("integrated"), draw_on("discrete")
+
+    np.testing.assert_array_equal(kept, streamed)
+    assert n_kept == n_records - len(held_out_rows(n_records, share)) < n_streamed

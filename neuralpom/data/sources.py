@@ -7,9 +7,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralpom.data.record_files import release_pages
+from neuralpom.data.blocks import BLOCK_RECORDS, Blocks
 from neuralpom.gpu import BoundKernel, Buffer, Commands, Device, flat_dispatch
-from neuralpom.gpu.memory import STAGING_BYTES
 from neuralpom.nn.engine import Batch
 from neuralpom.nn.field import Field
 from neuralpom.nn.loop import Feed
@@ -24,7 +23,6 @@ Sampler = Callable[[Commands, Buffer, int, int], None]
 MAX_VALIDATION_RECORDS = 2**18
 _POOL_RECORDS = 2**19  # Enough to fill a large GPU with one dispatch.
 _POOL_BYTES = 64 << 20
-_BLOCK_RECORDS = 2048  # A run of a file that is read in one piece.
 _SHUFFLE_WORKGROUP_SIZE = 128
 
 
@@ -69,12 +67,17 @@ def shuffled(
     def start(device: Device, field: Field, plan: Plan, seed: int) -> Feed:
         adapter, batch_size = device.adapter, plan.batch_size
         limit = chunk_bytes or min(adapter.max_buffer, adapter.memory // 8, 2**31)
-        n_blocks = math.ceil(len(records) / _BLOCK_RECORDS)
-        n_chunks = math.ceil(n_blocks / max(1, limit // (4 * field.n_columns * _BLOCK_RECORDS)))
+        blocks = Blocks(device, records, held_out, field.n_columns)
+        n_chunks = math.ceil(len(blocks) / max(1, limit // (4 * field.n_columns * BLOCK_RECORDS)))
         n_training = len(records) - len(held_out)
         steps_per_chunk = (
             plan.steps if n_chunks == 1 else math.ceil(n_training / n_chunks / batch_size)
         )
+        has_room = (
+            adapter.kind == "discrete" and 4 * field.n_columns * n_training <= adapter.memory // 4
+        )
+        if has_room and plan.steps > n_chunks * steps_per_chunk:
+            blocks.keep_on_device(n_chunks)
         kernel = device.kernel("shuffle", N_COLUMNS=field.n_columns)
         batch = Batch(device.buffer(4 * field.n_columns * batch_size), 0, batch_size)
         groups = flat_dispatch(math.ceil(batch_size / _SHUFFLE_WORKGROUP_SIZE))
@@ -85,8 +88,8 @@ def shuffled(
             n_rows = 0
             while not n_rows:  # A short last block can be held out whole.
                 epoch, chunk = divmod(visit, n_chunks)
-                blocks = np.random.default_rng([seed, epoch]).permutation(n_blocks)[chunk::n_chunks]
-                table, n_rows = _upload_blocks(device, field, records, np.sort(blocks), held_out)
+                order = np.random.default_rng([seed, epoch]).permutation(len(blocks))
+                table, n_rows = blocks.table(np.sort(order[chunk::n_chunks]))
                 visit += 1
             return kernel.bind(table=table, records=batch.records), n_rows
 
@@ -107,30 +110,3 @@ def shuffled(
         return feed
 
     return start
-
-
-def _upload_blocks(
-    device: Device,
-    field: Field,
-    records: NDArray[np.float32],
-    blocks: NDArray[np.int64],
-    held_out: NDArray[np.int64],
-) -> tuple[Buffer, int]:
-    """The blocks' training rows in one buffer, and their number."""
-    record_bytes, n_rows = 4 * field.n_columns, 0
-    n_copied = min(field.n_columns, records.shape[1])
-    table = device.buffer(min(len(blocks) * _BLOCK_RECORDS, len(records)) * record_bytes)
-    together = max(1, STAGING_BYTES // (_BLOCK_RECORDS * record_bytes))
-    part = np.zeros((together * _BLOCK_RECORDS, field.n_columns), np.float32)
-    for first in range(0, len(blocks), together):
-        n_filled = 0
-        for start in blocks[first : first + together] * _BLOCK_RECORDS:
-            low, high = np.searchsorted(held_out, [start, start + _BLOCK_RECORDS])
-            block = records[start : start + _BLOCK_RECORDS, :n_copied]
-            rows = np.delete(block, held_out[low:high] - start, axis=0)
-            part[n_filled : n_filled + len(rows), :n_copied] = rows
-            n_filled += len(rows)
-        table.write(part[:n_filled], n_rows * record_bytes)
-        n_rows += n_filled
-        release_pages(records)
-    return table, n_rows

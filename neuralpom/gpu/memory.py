@@ -70,6 +70,16 @@ class Buffer:
             with self.device.commands() as commands:
                 commands.copy(staging, self, part.size, target_offset=offset + start)
 
+    def gather(self, source: Buffer, regions: NDArray[np.int64]) -> None:
+        """Copy each row of `regions`: a byte offset in `source`, one in this buffer, and a size."""
+        if len(regions := np.ascontiguousarray(regions[regions[:, 2] > 0], np.uint64)):
+            copies = vk.ffi.from_buffer("VkBufferCopy[]", regions)
+            with self.device.commands() as commands:
+                vk.lib.vkCmdCopyBuffer(
+                    commands.handle, source.handle, self.handle, len(regions), copies
+                )
+                commands.barrier()
+
     def read(self, dtype: DTypeLike, shape: int | tuple[int, ...], offset: int = 0) -> NDArray[Any]:
         """Copy an array out from a byte offset, after all submitted work."""
         array = np.empty(shape, dtype)
