@@ -1,13 +1,14 @@
 """Working through large arrays a few rows at a time, and on all cores."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _BAND_VALUES = 2**18
@@ -45,3 +46,13 @@ def by_bands(
 
     in_threads(fill, spans(n_rows, _BAND_VALUES // row_size))
     return out
+
+
+def in_background(function: Callable[[Item], object], items: Iterable[Item]) -> None:
+    """Give each item to `function` in turn, in another thread, while this one makes the next."""
+    with ThreadPoolExecutor(1) as pool:
+        previous: Future[object] = pool.submit(lambda: None)
+        for item in items:
+            previous.result()
+            previous = pool.submit(function, item)
+        previous.result()

@@ -6,7 +6,7 @@ from tiny_runs import listing, write_material
 
 import neuralpom
 from neuralpom import arrays
-from neuralpom.arrays import by_bands, spans
+from neuralpom.arrays import by_bands, in_background, spans
 
 
 @given(st.integers(0, 50), st.integers(0, 60))
@@ -49,3 +49,17 @@ def test_the_size_of_a_band_changes_no_file(tmp_path, monkeypatch, kind):
     whole = files()
     monkeypatch.setattr(arrays, "_BAND_VALUES", 100)
     assert files() == whole
+
+
+@pytest.mark.parametrize("failing", [0, 4])
+def test_background_work_keeps_its_order_and_stops_at_a_failure(failing):
+    seen = []
+
+    def take(item):
+        seen.append(item)
+        if item == failing:
+            raise OSError
+
+    with pytest.raises(OSError):
+        in_background(take, range(5))
+    assert seen == list(range(failing + 1))

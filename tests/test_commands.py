@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import neuralpom
 from neuralpom.cli import app
+from neuralpom.data import record_files
 from neuralpom.data.record_files import POM_COLUMN_NAMES
 from neuralpom.errors import InputError
 
@@ -142,3 +143,13 @@ def test_an_export_replaces_an_earlier_one_and_says_so(caplog):
         run("export", "pom-1.safetensors", "-o", ".", "--format", export_format)
 
     assert caplog.text.count("Replacing the earlier export") == 2
+
+
+@pytest.mark.parametrize("model", ANSWERS)
+def test_predictions_do_not_depend_on_the_chunks(model, monkeypatch):
+    np.save("many.npy", np.random.default_rng(0).random((101, 24), np.float32))
+    whole = neuralpom.predict(model, "many.npy")
+    monkeypatch.setattr(record_files, "_CHUNK_BYTES", 1000)
+
+    np.testing.assert_equal(neuralpom.predict(model, "many.npy", "out.npz"), whole)
+    np.testing.assert_equal(dict(np.load("out.npz")), whole)

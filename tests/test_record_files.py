@@ -1,6 +1,9 @@
 """Record files read back exactly, in every form that people save them, or say what is wrong."""
 
+import sys
+
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -246,3 +249,17 @@ def test_the_fingerprint_sees_one_edit_anywhere_in_a_large_file(monkeypatch):
         fingerprints.add(records_fingerprint(records))
 
     assert len(fingerprints) == 4
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the memory map of Linux")
+def test_a_pass_over_a_mapped_file_leaves_little_of_it_resident(tmp_path, monkeypatch):
+    monkeypatch.setattr(record_files, "_CHUNK_BYTES", 2**20)
+    np.save(tmp_path / "r.npy", np.ones((2**19, 24), np.float32))
+    records = open_records(tmp_path / "r.npy", 24)
+
+    def resident_after_reading(chunk):
+        assert chunk.min() == 1
+        return sum(it.rss for it in psutil.Process().memory_maps() if it.path.endswith("r.npy"))
+
+    most = max(map(resident_after_reading, record_files.iter_chunks(records, 4)))
+    assert 0 < most < records.nbytes / 4

@@ -5,6 +5,7 @@ import signal
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from tiny_runs import (
 import neuralpom
 from neuralpom import InputError, RunError
 from neuralpom.config import load_config
+from neuralpom.data import dataset
 from neuralpom.data.sources import shuffled
 from neuralpom.gpu.binding import vk
 from neuralpom.models.pom import PomSettings, pom_field
@@ -219,3 +221,18 @@ def test_decisions_and_finished_fits_are_recalled_but_trials_are_not_kept(config
         np.testing.assert_equal(job.fit("first", field, None, replace(plan, steps=99)), first)
         with pytest.raises(InputError, match="not the one"):
             job.fit("first", field.model_copy(update={"activation": "relu"}), source, plan)
+
+
+def test_resuming_hashes_the_records_once_and_still_checks_them(config, monkeypatch):
+    records = np.random.default_rng(0).random((100, 24), np.float32)
+    np.save("records.npy", records)
+    interrupt(config, "data.records=records.npy")
+    hashing = Mock(wraps=dataset.records_fingerprint)
+    checking = Mock(wraps=dataset.check_finite)
+    monkeypatch.setattr(dataset, "records_fingerprint", hashing)
+    monkeypatch.setattr(dataset, "check_finite", checking)
+
+    neuralpom.train(config, "out", overrides=["data.records=records.npy"], resume=True)
+
+    assert hashing.call_count == 1
+    assert [call.args[2] for call in checking.call_args_list if call.args[2]] == [slice(0, 22)]

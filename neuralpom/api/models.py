@@ -8,18 +8,21 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.arrays import Floats, in_background
 from neuralpom.config import ConfigSource, load_config
 from neuralpom.data.columns import arrange
 from neuralpom.data.dataset import Dataset
-from neuralpom.data.record_files import check_finite, open_records
+from neuralpom.data.record_files import check_finite, iter_chunks, open_records
 from neuralpom.errors import InputError
 from neuralpom.files import atomic_path, prepare_folder
 from neuralpom.gpu import DeviceChoice, open_device
-from neuralpom.models.kind import Figures, load_kind
+from neuralpom.models.kind import Figures, Predictor, load_kind
 from neuralpom.models.model import MODEL_FILE, Model, load_model
 from neuralpom.models.texture.packing import is_packed, load_packed
 
 ModelSource = Model | str | Path
+
+_N_CHUNKS_AT_ONCE = 4  # Enough for one submission to outweigh its cost.
 
 
 def open_model(model: ModelSource) -> Model:
@@ -84,7 +87,7 @@ def predict(
     output: str | Path | None = None,
     *,
     device: DeviceChoice = None,
-) -> dict[str, NDArray[np.float32]]:
+) -> dict[str, Floats]:
     """One (n_records, size) array for each named output, also saved to the .npz file `output`."""
     model = open_model(model)
     kind = load_kind(model.kind)
@@ -105,13 +108,30 @@ def predict(
         if output.suffix.lower() != ".npz" or output.is_dir():
             raise InputError(f"{output}: predictions go to a .npz file.\nEnd the name in .npz.")
         prepare_folder(output.parent)
-    predictions = kind.predict(model, open_device(device), rows)
+    predictions = _predict_in_chunks(kind.predictor(model, open_device(device)), rows)
     if output is not None:
         # Not numpy.savez, which would take an output named "file" for its own argument.
         with atomic_path(output) as scratch, ZipFile(scratch, "w") as archive:
             for name, array in predictions.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array)
+    return predictions
+
+
+def _predict_in_chunks(predictor: Predictor, records: Floats) -> dict[str, Floats]:
+    """Only the outputs stay in memory. Each chunk's are filed while the GPU works on the next."""
+    predictions: dict[str, Floats] = {}
+    n_done = 0
+
+    def file(outputs: dict[str, Floats]) -> None:
+        nonlocal n_done
+        for name, values in outputs.items():
+            if name not in predictions:
+                predictions[name] = np.empty((len(records), values.shape[1]), np.float32)
+            predictions[name][n_done : n_done + len(values)] = values
+        n_done += len(values)
+
+    in_background(file, map(predictor, iter_chunks(records, _N_CHUNKS_AT_ONCE)))
     return predictions
 
 

@@ -14,6 +14,7 @@ from neuralpom.data.record_files import (
     check_finite,
     column_names,
     iter_chunks,
+    spool,
     text_columns,
 )
 from neuralpom.errors import InputError
@@ -93,4 +94,4 @@ def arrange(path: Path, records: Records, places: Mapping[str, int]) -> Records:
     check_finite(records, path, found)  # While its message can name the columns of the file.
     order = np.full(max(places.values()) + 1, found[0])
     order[list(places.values())] = found
-    return records.take(order, axis=1)
+    return spool(path, (chunk[:, order] for chunk in iter_chunks(records)), len(order))

@@ -57,6 +57,7 @@ class Dataset:
     def __init__(self, config: DataConfig) -> None:
         self.config = config
         self._table: Table | None = None
+        self._checked: list[Sequence[int] | slice] = []
         self._surfaces: dict[object, Surface] = {}
 
     @property
@@ -90,9 +91,10 @@ class Dataset:
                 "Set data.records to a .csv or .npy file."
             )
         if self._table is None:
-            records = open_records(path, n_columns)
-            check_finite(records, path, used)
-            self._table = Table(records, self.config.validation_share)
+            self._table = Table(open_records(path, n_columns), self.config.validation_share)
+        if used not in self._checked:
+            check_finite(self._table.records, path, used)
+            self._checked.append(used)
         return self._table
 
     @property

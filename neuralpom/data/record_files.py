@@ -3,16 +3,15 @@
 import hashlib
 import mmap
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
-from neuralpom.arrays import spans
+from neuralpom.arrays import Result, in_background, in_threads, spans
 from neuralpom.config import RECORD_SUFFIXES
 from neuralpom.data import record_files_csv
 from neuralpom.errors import InputError, RunError
@@ -30,7 +29,8 @@ Records = NDArray[np.float32]
 
 _STORED = np.dtype("<f4")
 _CHUNK_BYTES = 2**22
-_N_HASHED_AT_ONCE = 16
+_N_CHUNKS_AT_ONCE = 16
+_HUGE_PAGE = 2**21  # A read can map in this much of the file on either side of it.
 
 
 def open_records(path: Path, n_columns: int | None, n_used: int = len(POM_COLUMN_NAMES)) -> Records:
@@ -66,75 +66,90 @@ def text_columns(path: Path) -> dict[str, str]:
     return text.examples if text else {}
 
 
-def iter_chunks(records: NDArray[Any]) -> Iterator[NDArray[Any]]:
-    """Consecutive runs of rows that fit the CPU's cache. Resident memory stays flat."""
-    for chunk in _chunks(records):
+def iter_chunks(records: NDArray[Any], n_chunks: int = 1) -> Iterator[NDArray[Any]]:
+    """Runs of rows that fit the CPU's cache, or `n_chunks` of them as one. Memory stays flat."""
+    for chunk in _chunks(records, n_chunks):
         yield chunk
-        release_pages(records)
+        release_pages(chunk)
 
 
-def release_pages(records: NDArray[Any]) -> None:
-    """Hand what was read of a mapped file back to the system's cache. The array stays valid."""
-    owner: Any = records
+def release_pages(rows: NDArray[Any]) -> None:
+    """Hand these rows of a mapped file back to the system's cache. The array stays valid."""
+    owner: Any = rows
     while isinstance(owner, np.ndarray) and not owner.flags.writeable:
         owner = owner.base
     if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        owner.madvise(mmap.MADV_DONTNEED)
+        origin, _ = byte_bounds(np.frombuffer(owner, np.uint8))
+        low, high = byte_bounds(rows)
+        start = max((low - origin) // _HUGE_PAGE - 1, 0) * _HUGE_PAGE
+        owner.madvise(mmap.MADV_DONTNEED, start, high - origin - start + _HUGE_PAGE)
 
 
 def check_finite(records: Records, path: Path, columns: Sequence[int] | slice) -> None:
     """Refuse the first infinity or NaN in `columns`, by its record and column."""
     ignored = np.ones(records.shape[1], bool)
     ignored[columns if isinstance(columns, slice) else list(columns)] = False
-    start = 0
-    for chunk in iter_chunks(records):
+    if ignored.all():
+        return
+
+    def n_fine_rows(chunk: Records) -> int:
         fine = np.isfinite(chunk)
-        if not fine.all() and not (fine := fine | ignored).all():
-            row, column = divmod(int(fine.argmin()), records.shape[1])
-            if start + row == 0:
+        if fine.all() or (fine := fine | ignored).all():
+            return len(chunk)
+        return int(fine.all(axis=1).argmin())
+
+    row = 0
+    for chunk, n_fine in zip(_chunks(records), _map_chunks(n_fine_rows, records), strict=True):
+        row += n_fine
+        if n_fine < len(chunk):
+            column = int((np.isfinite(records[row]) | ignored).argmin())
+            if row == 0:
                 _refuse_text(path, column)
             raise InputError(
-                f"{path}: record {start + row}, column {column} (both counted from 0) is "
-                f"{chunk[row, column]}, but must be a finite float32.\n"
+                f"{path}: record {row}, column {column} (both counted from 0) is "
+                f"{records[row, column]}, but must be a finite float32.\n"
                 "Remove or repair that record."
             )
-        start += len(chunk)
 
 
 def records_fingerprint(records: Records) -> str:
-    """A hash of the shape and every value. Its chunks are hashed on all cores."""
-    digest, chunks = hashlib.sha256(repr(records.shape).encode()), _chunks(records)
-    with ThreadPoolExecutor() as pool:
-        while group := list(islice(chunks, _N_HASHED_AT_ONCE)):
-            for part in pool.map(lambda it: hashlib.sha256(np.ascontiguousarray(it).data), group):
-                digest.update(part.digest())
-            release_pages(records)
-    return digest.hexdigest()
+    """A hash of the shape and every value."""
+    parts = _map_chunks(lambda it: hashlib.sha256(np.ascontiguousarray(it).data).digest(), records)
+    return hashlib.sha256(repr(records.shape).encode() + b"".join(parts)).hexdigest()
 
 
 def write_records(path: Path, chunks: Iterable[Records], n_records: int) -> None:
     """Write (rows, columns) chunks, `n_records` rows in all, atomically, one chunk at a time."""
     suffix = check_suffix(path)
     n_written = 0
+
+    def write(chunk: Records) -> None:
+        nonlocal n_written
+        rows = np.ascontiguousarray(chunk, _STORED)
+        if suffix == ".npy" and not file.tell():
+            header = np.lib.format.header_data_from_array_1_0(rows)
+            header["shape"] = (int(n_records), rows.shape[1])
+            np.lib.format.write_array_header_1_0(file, header)
+        if suffix == ".csv":
+            np.savetxt(file, rows, "%.9g", ",")  # Nine digits tell all float32 apart.
+        else:
+            file.write(rows.data)
+        n_written += len(rows)
+
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        for index, chunk in enumerate(chunks):
-            rows = np.ascontiguousarray(chunk, _STORED)
-            if suffix == ".npy" and index == 0:
-                header = np.lib.format.header_data_from_array_1_0(rows)
-                header["shape"] = (int(n_records), rows.shape[1])
-                np.lib.format.write_array_header_1_0(file, header)
-            if suffix == ".csv":
-                np.savetxt(file, rows, "%.9g", ",")  # Nine digits tell all float32 apart.
-            else:
-                file.write(rows.data)
-            n_written += len(rows)
+        in_background(write, chunks)
         if n_written != n_records:
             raise RunError(f"{path}: got {n_written} of {n_records} records, and was not written.")
 
 
-def _chunks(records: NDArray[Any]) -> Iterator[NDArray[Any]]:
-    n_rows = _CHUNK_BYTES // (records.shape[1] * records.itemsize)
-    return (records[rows] for rows in spans(len(records), n_rows))
+def _chunks(records: NDArray[Any], n_chunks: int = 1) -> Iterator[NDArray[Any]]:
+    n_rows = max(1, _CHUNK_BYTES // (records.shape[1] * records.itemsize))
+    return (records[rows] for rows in spans(len(records), n_chunks * n_rows))
+
+
+def _map_chunks(function: Callable[[Records], Result], records: Records) -> Iterator[Result]:
+    for group in iter_chunks(records, _N_CHUNKS_AT_ONCE):
+        yield from in_threads(function, _chunks(group))
 
 
 def check_suffix(path: Path) -> str:
@@ -199,16 +214,16 @@ def _open_npy(path: Path, n_columns: int | None, n_used: int) -> Records:
     _check_width(path, array.shape[1], n_columns, n_used)
     if array.dtype == _STORED and array.flags.c_contiguous:
         return array
-    return _spool(path, iter_chunks(array), array.shape[1])
+    return spool(path, iter_chunks(array), array.shape[1])
 
 
 def _open_csv(path: Path, n_columns: int | None, n_used: int) -> Records:
     layout = record_files_csv.find_layout(path)
     chunks = record_files_csv.read_chunks(path, layout)
     if n_columns == POM_COLUMNS and (order := _order_by_name(path, layout.names or (), n_used)):
-        return _spool(path, (chunk[:, order] for chunk in chunks), len(order))
+        return spool(path, (chunk[:, order] for chunk in chunks), len(order))
     _check_width(path, layout.n_columns, n_columns, n_used)
-    return _spool(path, chunks, layout.n_columns)
+    return spool(path, chunks, layout.n_columns)
 
 
 def _order_by_name(path: Path, header: Sequence[str], n_used: int) -> list[int] | None:
@@ -228,7 +243,7 @@ def _order_by_name(path: Path, header: Sequence[str], n_used: int) -> list[int] 
     return None
 
 
-def _spool(path: Path, chunks: Iterable[NDArray[Any]], n_columns: int) -> Records:
+def spool(path: Path, chunks: Iterable[NDArray[Any]], n_columns: int) -> Records:
     """Convert chunks to float32 in a nameless temporary file, and map that."""
     try:
         # What overflows becomes infinite, which check_finite reports by its place.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field as Limits
 
+from neuralpom.arrays import Floats
 from neuralpom.config import Config, Settings, suggest
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.sources import Source
@@ -23,6 +24,8 @@ KINDS = ("pom", "relief", "texture", "regression")
 Json = TypeVar("Json")
 Figures = dict[str, Any]
 """Named numbers as JSON. A list of dicts, or a dict of dicts, prints as a table."""
+Predictor = Callable[[Floats], dict[str, Floats]]
+"""Turns a chunk of records into an (n_records, size) array for each named output."""
 
 
 class NormSettings(Settings):
@@ -80,9 +83,7 @@ class Kind(Protocol):
     def input_columns(self, model: Model) -> list[int]:
         """The columns that `predict` reads."""
 
-    def predict(
-        self, model: Model, device: Device, records: NDArray[np.float32]
-    ) -> dict[str, NDArray[np.float32]]: ...
+    def predictor(self, model: Model, device: Device) -> Predictor: ...
 
     def evaluate(self, model: Model, device: Device, dataset: Dataset) -> Figures:
         """Figures on data that training never saw. "summary" is one sentence for people."""

@@ -7,13 +7,13 @@ from pydantic import Field as Limits
 
 from neuralpom.arrays import Floats
 from neuralpom.data.dataset import Dataset
-from neuralpom.data.rays import FADE, LOWEST_Z, N_COLUMNS, VIEW, rays_of
+from neuralpom.data.rays import FADE, LOWEST_Z, N_COLUMNS, VIEW
 from neuralpom.data.record_files import iter_chunks
 from neuralpom.data.sources import sampled
 from neuralpom.data.surface import HitFinder
 from neuralpom.gpu import Device
 from neuralpom.models import parallax
-from neuralpom.models.kind import Figures, Job, NormSettings
+from neuralpom.models.kind import Figures, Job, NormSettings, Predictor
 from neuralpom.models.model import Model
 from neuralpom.nn.field import Field, Grid, Head, Importance, Input, columns
 from neuralpom.nn.network import Network
@@ -96,16 +96,16 @@ def train(job: Job) -> Model:
     return Model("pom", {FIELD: field}, {FIELD: parameters}, details.model_dump())
 
 
-def predict(model: Model, device: Device, records: Floats) -> dict[str, Floats]:
-    network = _network(model, device)
-    return network.field.split_heads(network.predict_array(records))
+def predictor(model: Model, device: Device) -> Predictor:
+    network = Network(device, model.fields[FIELD], model.parameters[FIELD])
+    return lambda records: network.field.split_heads(network.predict_array(records))
 
 
 def hit_finder(model: Model, device: Device) -> HitFinder:
-    network, unit = _network(model, device), PomDetails(**model.details).offset_unit
+    predict, unit = predictor(model, device), PomDetails(**model.details).offset_unit
 
     def find(rays: Floats) -> Floats:
-        outputs = network.field.split_heads(network.predict_array(rays))
+        outputs = predict(rays)
         return np.hstack([outputs["offset"] * unit, outputs["depth"], outputs["shadow"]])
 
     return find
@@ -116,10 +116,10 @@ def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:
     if not dataset.is_table:
         return parallax.evaluate(model, device, dataset)
     records, which = dataset.table(N_COLUMNS, _USED_COLUMNS).to_judge(model.data_fingerprint)
-    network, heads = _network(model, device), model.fields[FIELD].heads
+    predict, heads = predictor(model, device), model.fields[FIELD].heads
     loss, squares = 0.0, np.zeros(len(heads))
     for chunk in iter_chunks(records):
-        outputs = network.field.split_heads(network.predict_array(rays_of(chunk)))
+        outputs = predict(chunk)
         importance = 1 / chunk[:, _VIEW_Z, None].clip(_IMPORTANCE.low, _IMPORTANCE.high)
         for index, head in enumerate(heads):
             errors = (outputs[head.name] - chunk[:, head.target_column :][:, : head.size]) ** 2
@@ -129,7 +129,3 @@ def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:
     rows = {it.name: {"rms_error": float(rms)} for it, rms in zip(heads, squares**0.5, strict=True)}
     summary = f"Loss {loss:.4g} on {len(records):,} {which}records."
     return {"loss": loss, "records": len(records), "outputs": rows, "summary": summary}
-
-
-def _network(model: Model, device: Device) -> Network:
-    return Network(device, model.fields[FIELD], model.parameters[FIELD])

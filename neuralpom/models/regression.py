@@ -12,10 +12,10 @@ from pydantic import Field as Limits
 
 from neuralpom.data.columns import Statistics, arrange, find_column, label_columns, measure
 from neuralpom.data.dataset import Dataset
-from neuralpom.data.record_files import Records, check_finite, column_names, iter_chunks
+from neuralpom.data.record_files import check_finite, column_names, iter_chunks
 from neuralpom.errors import InputError
 from neuralpom.gpu import Device
-from neuralpom.models.kind import Figures, Job, NormSettings
+from neuralpom.models.kind import Figures, Job, NormSettings, Predictor
 from neuralpom.models.model import Model
 from neuralpom.nn.field import Activation, Field, Grid, Head, Input
 from neuralpom.nn.network import Network
@@ -100,9 +100,9 @@ def input_columns(model: Model) -> list[int]:
     return [it.column for it in field.inputs] + uv
 
 
-def predict(model: Model, device: Device, records: Records) -> dict[str, Records]:
+def predictor(model: Model, device: Device) -> Predictor:
     network = Network(device, model.fields[FIELD], model.parameters[FIELD])
-    return network.field.split_heads(network.predict_array(records))
+    return lambda records: network.field.split_heads(network.predict_array(records))
 
 
 def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:

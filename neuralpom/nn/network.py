@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.arrays import spans
 from neuralpom.gpu import Buffer, Commands, Device
+from neuralpom.gpu.memory import STAGING_BYTES
 from neuralpom.nn.engine import Batch, Engine
 from neuralpom.nn.field import Field, Parameters
 from neuralpom.nn.fused import FusedEngine
@@ -14,7 +16,6 @@ from neuralpom.nn.paths import PORTABLE, KernelPath
 from neuralpom.nn.tables import field_tables
 from neuralpom.nn.tiling import choose_tiling
 
-_CHUNK_BYTES = 16 << 20
 _CHUNK_MULTIPLY_ADDS = 2**35  # Well inside a watchdog's 2 s, on any GPU.
 
 
@@ -57,16 +58,19 @@ class Network:
         """(n_records, n_outputs), from host records that may stop after the last input column."""
         field, n_read = self.field, self.field.n_columns_read
         outputs = np.empty((len(records), field.n_outputs), np.float32)
-        most = _CHUNK_BYTES // (4 * max(field.n_columns, field.n_outputs))
-        most = max(1, min(most, _CHUNK_MULTIPLY_ADDS // self.layout.n_weights))
-        chunk = np.zeros((min(most, len(records)), field.n_columns), np.float32)
-        inputs = self.device.buffer(chunk.nbytes)
-        predictions = self.device.buffer(4 * len(chunk) * field.n_outputs)
-        for start in range(0, len(records), most):
-            part = outputs[start : start + most]
-            chunk[: len(part), :n_read] = records[start : start + most, :n_read]
-            inputs.write(chunk)
+        most = STAGING_BYTES // (4 * max(field.n_columns, field.n_outputs))
+        most = max(1, min(most, len(records), _CHUNK_MULTIPLY_ADDS // self.layout.n_weights))
+        staging = self.device.staging
+        inputs = Buffer(self.device, 4 * most * field.n_columns)
+        predictions = Buffer(self.device, 4 * most * field.n_outputs)
+        for rows in spans(len(records), most):
+            part = outputs[rows]
+            staged = staging.view(np.float32, (len(part), field.n_columns))
+            staged.fill(0)
+            staged[:, :n_read] = records[rows, :n_read]
             with self.device.commands() as commands:
+                commands.copy(staging, inputs, staged.nbytes)
                 self.predict(commands, Batch(inputs, 0, len(part)), predictions)
-            part[:] = predictions.read(np.float32, part.shape)
+                commands.copy(predictions, staging, part.nbytes)
+            part[:] = staging.view(np.float32, part.shape)
         return outputs

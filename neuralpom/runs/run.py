@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from neuralpom.data.dataset import Dataset
 from neuralpom.data.images import write_image
 from neuralpom.errors import InputError, RunError
 from neuralpom.models.kind import Figures, Kind, load_kind
@@ -151,11 +150,9 @@ def _consult_earlier_run(job: TrainingJob, kind: Kind, mode: Mode) -> Record | N
 
 
 def _recipe_before_training(job: TrainingJob, kind: Kind) -> Recipe:
-    if not job.dataset.is_table:
-        return job.recipe
-    unchecked = Dataset(job.config.data)  # The kind checks its own table, by its own columns.
-    unchecked.table(kind.RECORD_COLUMNS, used=())
-    return Recipe.of(job.config, unchecked)
+    if job.dataset.is_table:
+        job.dataset.table(kind.RECORD_COLUMNS, used=())  # The kind checks the columns that it uses.
+    return job.recipe
 
 
 def _refuse_changes(

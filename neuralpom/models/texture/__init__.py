@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.arrays import Floats
 from neuralpom.data.dataset import Dataset
 from neuralpom.data.images import to_unit
 from neuralpom.gpu import Device
-from neuralpom.models.kind import Figures
+from neuralpom.models.kind import Figures, Predictor
 from neuralpom.models.model import Model
 from neuralpom.models.texture.decoding import Decoder, decoded_material
 from neuralpom.models.texture.picture import comparison_picture
@@ -24,16 +25,19 @@ def input_columns(model: Model) -> list[int]:
     return [0, 1]
 
 
-def predict(
-    model: Model, device: Device, records: NDArray[np.float32]
-) -> dict[str, NDArray[np.float32]]:
+def predictor(model: Model, device: Device) -> Predictor:
     """Each map's texel at the records' uv, under its file's stem."""
-    uv, predictions = records[:, :2].astype(np.float64) % 1, {}
-    for image in Decoder(model, device).images():
-        size = image.pixels.shape[1::-1]
-        x, y = ((uv * size).astype(int) % size).T
-        predictions[image.stem] = to_unit(image.pixels[y, x])
-    return predictions
+    images = Decoder(model, device).images()
+
+    def predict(records: Floats) -> dict[str, Floats]:
+        uv, predictions = records[:, :2].astype(np.float64) % 1, {}
+        for image in images:
+            size = image.pixels.shape[1::-1]
+            x, y = ((uv * size).astype(int) % size).T
+            predictions[image.stem] = to_unit(image.pixels[y, x])
+        return predictions
+
+    return predict
 
 
 def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:
