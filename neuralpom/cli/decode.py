@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from neuralpom.cli.options import DeviceOption, JsonOption
 from neuralpom.cli.output import report_files
+from neuralpom.cli.startup import opening
 
 
 def decode(
@@ -18,6 +19,7 @@ def decode(
     as_json: JsonOption = False,
 ) -> None:
     """Turn a texture model or a packed file back into images."""
-    from neuralpom.api.decode import decode
+    with opening(device):
+        from neuralpom.api.decode import decode
 
     report_files(decode(model, output, device=device), as_json=as_json)

@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from neuralpom.cli.options import DataOption, DeviceOption, JsonOption, ModelArgument
 from neuralpom.cli.output import report, report_files
+from neuralpom.cli.startup import opening
 
 
 def predict(
@@ -15,7 +16,8 @@ def predict(
     as_json: JsonOption = False,
 ) -> None:
     """Run a model on records, and save one array for each named output."""
-    from neuralpom.api.models import predict
+    with opening(device):
+        from neuralpom.api.models import predict
 
     predict(model, records, output, device=device)
     report_files([output], as_json=as_json)
@@ -28,6 +30,7 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Measure a model's error against the ground truth."""
-    from neuralpom.api.models import evaluate
+    with opening(device):
+        from neuralpom.api.models import evaluate
 
     report(evaluate(model, data=data, device=device), as_json=as_json)

@@ -5,6 +5,7 @@ from typer import Option
 
 from neuralpom.cli.options import DataOption, DeviceOption, JsonOption, ModelArgument
 from neuralpom.cli.output import report_files
+from neuralpom.cli.startup import opening
 
 
 def render(
@@ -30,7 +31,8 @@ def render(
     as_json: JsonOption = False,
 ) -> None:
     """Draw a model beside the ground truth, with its error."""
-    from neuralpom.api.render import render
+    with opening(device):
+        from neuralpom.api.render import render
 
     camera = {
         "distance": distance,

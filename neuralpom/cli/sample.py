@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from neuralpom.cli.options import DeviceOption, JsonOption, SetOption
 from neuralpom.cli.output import report_files
+from neuralpom.cli.startup import opening
 
 
 def sample(
@@ -16,7 +17,8 @@ def sample(
     as_json: JsonOption = False,
 ) -> None:
     """Trace random rays into a material, and write them as pom records."""
-    from neuralpom.api.sample import sample
+    with opening(device):
+        from neuralpom.api.sample import sample
 
     path = sample(source, n_records, output, overrides=overrides or (), device=device)
     report_files([path], as_json=as_json)
