@@ -1,35 +1,63 @@
 """Time whole commands, from the shell and from Python, on inputs of several sizes.
 
-The first pass over the smallest inputs starts with empty caches. Inputs are the built-in cobbles,
-saved as PNG files, and records sampled from them. Needs a POSIX system, for the peak memory.
+The first pass over the smallest inputs starts with empty pipeline caches. Python's bytecode is
+always compiled, as after `pip install`. Inputs are the built-in cobbles, saved as PNG files, and
+records sampled from them. Nothing runs beside a timed command. Needs a POSIX system, for the peak
+memory.
 """
 
 import argparse
+import importlib
 import multiprocessing
 import os
+import pkgutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import neuralpom
 
 TEXTURE = ["model.kind=texture", "model.preset=fast"]
+CACHES = [
+    "NEURALPOM_CACHE",
+    "__GL_SHADER_DISK_CACHE_PATH",
+    "MESA_SHADER_CACHE_DIR",
+    "PYTHONPYCACHEPREFIX",
+]
+LATE_IMPORTS = [
+    "filelock",
+    "numpy.ma",
+    "numpy.random",
+    "OpenImageIO",
+    "PIL.ImageDraw",
+    "rich.table",
+    "vulkan",
+]
 
 # A label, a command line, and the same as a function's name, arguments and options.
 Command = tuple[str, list[object], str, list[object], dict[str, object]]
 
 
 def write_material(folder: Path, size: int) -> None:
-    from neuralpom.config import DataConfig
+    from neuralpom.arrays import in_threads
     from neuralpom.data.images import write_image
-    from neuralpom.data.material import load_material
+    from neuralpom.data.procedural import make_maps
 
     folder.mkdir()
-    for image in load_material(DataConfig(builtin="cobbles", builtin_size=size)).images:
-        write_image(folder / f"cobbles_{image.roles[0]}.png", image.pixels)
+    maps = make_maps("cobbles", size)
+    in_threads(write_image, [folder / f"cobbles_{role}.png" for role in maps], maps.values())
+
+
+def import_everything() -> None:
+    own = [it.name for it in pkgutil.walk_packages(neuralpom.__path__, "neuralpom.")]
+    for name in (*own, *LATE_IMPORTS):
+        if name != "neuralpom.__main__":
+            importlib.import_module(name)
 
 
 def train(label: str, source: Path, run: Path, settings: list[str]) -> Command:
@@ -91,11 +119,19 @@ def time_in_python(commands: list[Command]) -> None:
     """With the modules imported and the device open, as from the second call on."""
     from neuralpom.gpu import open_device
 
+    import_everything()
     open_device()
     for label, _, name, arguments, options in commands:
         function, start = getattr(neuralpom, name), time.perf_counter()
         function(*arguments, **options)
         print(f"python  {label:34} {time.perf_counter() - start:6.2f} s", flush=True)
+
+
+def run_apart(*tasks: Callable[[], None]) -> None:
+    """In new processes that end with them, so that no open device helps the shell's commands."""
+    with ProcessPoolExecutor(len(tasks), multiprocessing.get_context("spawn")) as pool:
+        for future in [pool.submit(task) for task in tasks]:
+            future.result()
 
 
 def main() -> None:
@@ -104,24 +140,22 @@ def main() -> None:
     parser.add_argument("--records", type=int, nargs="+", default=[1000, 5_000_000, 50_000_000])
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
-    # Each task gets a new process, so that no open device makes the shell's commands start faster.
-    spawn = multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ProcessPoolExecutor(len(options.sizes), spawn, max_tasks_per_child=1) as pool,
-    ):
+    with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        for cache in ("NEURALPOM_CACHE", "__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR"):
-            os.environ[cache] = folder
-        written = [pool.submit(write_material, work / f"maps{it}", it) for it in options.sizes]
-        for index, (size, count) in enumerate(zip(options.sizes, options.records, strict=True)):
-            written[index].result()
-            commands = material_commands(work, size, options.set)
-            commands += record_commands(work, work / f"maps{options.sizes[0]}", count, options.set)
-            if index == 0:
-                time_in_shell("cold", commands)
-            time_in_shell("shell", commands)
-            pool.submit(time_in_python, commands).result()
+        os.environ |= dict.fromkeys(CACHES, folder)
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        writing = [partial(write_material, work / f"maps{it}", it) for it in options.sizes]
+        run_apart(import_everything, *writing)
+        smallest = work / f"maps{options.sizes[0]}"
+        by_size = [
+            material_commands(work, size, options.set)
+            + record_commands(work, smallest, count, options.set)
+            for size, count in zip(options.sizes, options.records, strict=True)
+        ]
+        commands = [command for group in by_size for command in group]
+        time_in_shell("cold", by_size[0])
+        time_in_shell("shell", commands)
+        run_apart(partial(time_in_python, commands))
 
 
 if __name__ == "__main__":
