@@ -34,7 +34,7 @@ def by_bands(
     Bands of rows go to all cores, and their temporaries stay in the cache. Over whole maps, NumPy
     would spend most of its time on touching new memory.
     """
-    n_rows, row_size = len(arrays[0]), max(array[0].size for array in arrays)
+    n_rows, row_size = len(arrays[0]), max(it[0].size for it in (*arrays, out) if it is not None)
     if out is None:
         if n_rows * row_size <= _BAND_VALUES:
             return function(*arrays)

@@ -7,6 +7,7 @@ from tiny_runs import listing, write_material
 import neuralpom
 from neuralpom import arrays
 from neuralpom.arrays import by_bands, in_background, spans
+from neuralpom.data import procedural
 
 
 @given(st.integers(0, 50), st.integers(0, 60))
@@ -63,3 +64,11 @@ def test_background_work_keeps_its_order_and_stops_at_a_failure(failing):
     with pytest.raises(OSError):
         in_background(take, range(5))
     assert seen == list(range(failing + 1))
+
+
+@pytest.mark.parametrize("name", procedural.BUILTINS)
+def test_a_builtin_material_has_no_seams_between_its_bands(monkeypatch, name):
+    whole = procedural.make_maps(name, 50)
+    monkeypatch.setattr(procedural, "_BAND_TEXELS", 7 * 50)
+
+    np.testing.assert_equal(procedural.make_maps(name, 50), whole)

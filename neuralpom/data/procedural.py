@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuralpom.arrays import by_bands, in_threads, spans
 from neuralpom.config import suggest
 from neuralpom.data.images import Pixels
 from neuralpom.errors import InputError
@@ -18,6 +19,7 @@ _Values = NDArray[np.floating[Any]]
 
 # The height range in uv units that the normals show: gentler than parallax, as artists bake them.
 _NORMAL_RELIEF = 0.025
+_BAND_TEXELS = 2**19  # Each band draws the same random numbers again.
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,11 @@ class _Surface:
 
 
 class _Canvas:
-    """Texel centres (`u` is a row and `v` a column), and seeded randomness that tiles."""
+    """Texel centres of some rows (`u` is a row and `v` a column), and seeded noise that tiles."""
 
-    def __init__(self, size: int) -> None:
-        self.centres = (np.arange(size, dtype=np.float32) + 0.5) / size
-        self.u, self.v = self.centres[None, :], self.centres[:, None]
+    def __init__(self, size: int, rows: slice) -> None:
+        centres = (np.arange(size, dtype=np.float32) + 0.5) / size
+        self.u, self.v = centres[None, :], centres[rows, None]
         self._rng = np.random.default_rng(0)
 
     def random(self, *shape: int) -> _Values:
@@ -40,17 +42,19 @@ class _Canvas:
 
     def noise(self, n_across: int, n_down: int | None = None, n_octaves: int = 3) -> _Values:
         """Value noise in about [-0.5, 0.5], with so many cells in its coarsest octave."""
-        total = np.zeros((self.centres.size,) * 2, np.float32)
+        total = np.zeros((self.v.size, self.u.size), np.float32)
         for octave in range(n_octaves):
             values = self.random((n_down or n_across) << octave, n_across << octave) - 0.5
-            total += self._stretch(self._stretch(values.T * 0.6 ** (octave + 1)).T)
+            across = _stretch(values.T * 0.6 ** (octave + 1), self.u[0])
+            total += _stretch(np.ascontiguousarray(across.T), self.v[:, 0])
         return total
 
-    def _stretch(self, values: _Values) -> _Values:
-        position = self.centres * len(values)
-        cell = position.astype(np.intp)
-        blend = _smoothstep(0, 1, position % 1)[:, None]
-        return _mix(values[cell], values[(cell + 1) % len(values)], blend)
+
+def _stretch(values: _Values, centres: _Values) -> _Values:
+    position = centres * len(values)
+    cell = position.astype(np.intp)
+    blend = _smoothstep(0, 1, position % 1)[:, None]
+    return _mix(values[cell], values[(cell + 1) % len(values)], blend)
 
 
 def _smoothstep(low: float, high: float, x: _Values) -> _Values:
@@ -149,21 +153,31 @@ def make_maps(name: str, size: int) -> dict[str, Pixels]:
         raise InputError(
             f"data.builtin = {name!r} is not a built-in material.\n{suggest(name, BUILTINS)}"
         )
-    surface = BUILTINS[name](_Canvas(size))
-    height = (surface.height - surface.height.min()) / (np.ptp(surface.height) or 1)
-    fall_x, fall_y = (
+
+    def paint(rows: slice) -> tuple[_Values, Pixels, Pixels]:
+        surface = BUILTINS[name](_Canvas(size, rows))
+        return surface.height, _quantize(surface.color), _quantize(surface.roughness)
+
+    bands = in_threads(paint, spans(size, _BAND_TEXELS // size))
+    height, color, roughness = map(np.concatenate, zip(*bands, strict=True))
+    height = (height - height.min()) / (np.ptp(height) or 1)
+    falls = (
         (np.roll(height, 1, axis) - np.roll(height, -1, axis)) * (_NORMAL_RELIEF * size / 2)
         for axis in (1, 0)
     )
-    normal = np.dstack([fall_x, fall_y, np.ones_like(height)])
-    normal /= np.sqrt(1 + fall_x**2 + fall_y**2)[..., None]
     return {
-        "color": _quantize(surface.color),
-        "normal": _quantize(normal / 2 + 0.5),
+        "color": color,
+        "normal": by_bands(_normal_colors, *falls),
         "height": _quantize(height, np.uint16),
         "occlusion": _quantize(_occlusion(height)),
-        "roughness": _quantize(surface.roughness),
+        "roughness": roughness,
     }
+
+
+def _normal_colors(fall_x: _Values, fall_y: _Values) -> Pixels:
+    normal = np.dstack([fall_x, fall_y, np.ones_like(fall_x)])
+    normal /= np.sqrt(1 + fall_x**2 + fall_y**2)[..., None]
+    return _quantize(normal / 2 + 0.5)
 
 
 def _occlusion(height: _Values) -> _Values:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from neuralpom.arrays import Floats
+from neuralpom.arrays import Floats, by_bands
 from neuralpom.data.rays import FOOTPRINT, LIGHT, N_COLUMNS, UV, VIEW
 from neuralpom.errors import InputError
 
@@ -53,23 +53,27 @@ class View:
         pitch = 2 * math.tan(FIELD_OF_VIEW / 2) / n_rows
         x = pitch * (np.arange(n_columns, dtype=np.float32) - (n_columns - 1) / 2)
         y = pitch * (np.arange(n_rows, dtype=np.float32) - (n_rows - 1) / 2)
-        views = (back - x[:, None] * right + y[:, None, None] * up).reshape(-1, 3)
-        views /= np.linalg.norm(views, axis=1, keepdims=True)
-
         eye = _TARGET + self.distance * back
-        distances = eye[2] / views[:, 2]
-        rays = np.zeros((len(views), N_COLUMNS), np.float32)
-        rays[:, UV] = eye[:2] - distances[:, None] * views[:, :2]
-        rays[:, VIEW] = views
-        rays[:, LIGHT] = _direction(self.light_elevation, self.light_azimuth)
-        rays[:, FOOTPRINT] = pitch * distances
-        return rays
+
+        def rays_at(y: Floats) -> Floats:
+            views = back - x[:, None] * right + y[:, None, None] * up
+            views /= np.linalg.norm(views, axis=2, keepdims=True)
+            distances = eye[2] / views[..., 2]
+            rays = np.zeros((len(y), n_columns, N_COLUMNS), np.float32)
+            rays[..., UV] = eye[:2] - distances[..., None] * views[..., :2]
+            rays[..., VIEW] = views
+            rays[..., LIGHT] = _direction(self.light_elevation, self.light_azimuth)
+            rays[..., FOOTPRINT] = pitch * distances
+            return rays
+
+        rays = np.empty((n_rows, n_columns, N_COLUMNS), np.float32)
+        return by_bands(rays_at, y, out=rays).reshape(-1, N_COLUMNS)
 
     def resolve(self, samples: Floats) -> Floats:
         """The (height, width, channels) picture of one value for each ray."""
         n = self.supersampling
-        picture: Floats = samples.reshape(self.height, n, self.width, n, -1).mean(axis=(1, 3))
-        return picture
+        pixels = samples.reshape(self.height, n, self.width, n, -1)
+        return by_bands(lambda rows: rows.mean(axis=(1, 3)), pixels)
 
 
 def _direction(elevation: float, azimuth: float) -> NDArray[np.float32]:
