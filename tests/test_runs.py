@@ -1,5 +1,6 @@
 """A run's folder, messages and refusals."""
 
+import gc
 import json
 import os
 import pty
@@ -162,3 +163,16 @@ def test_a_grid_too_large_for_the_device_is_refused_before_it_is_made(config, de
 
     with pytest.raises(InputError, match="268,435,456 numbers"):
         neuralpom.train(config, "out", overrides=huge, device=device)
+
+
+def test_a_runs_textures_leave_the_gpu_with_it(tmp_path, device):
+    config = tiny_config(tmp_path, "relief")
+    neuralpom.train(config, tmp_path / "first", device=device)
+    gc.collect()
+    before = device.memory_in_use
+    gc.disable()
+    try:
+        neuralpom.train(config, tmp_path / "second", device=device)
+        assert device.memory_in_use == before
+    finally:
+        gc.enable()
