@@ -1,12 +1,15 @@
 """Choosing a device, and timing its kernels."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import neuralpom
 from neuralpom.benchmarks import kernels
 from neuralpom.gpu import adapters
+from neuralpom.gpu.binding import vk
+from neuralpom.gpu.device import choose_queue_family
 
 
 @pytest.fixture
@@ -32,6 +35,22 @@ def test_the_variable_yields_to_a_choice(machine, monkeypatch):
 def test_an_unknown_device_lists_the_known_ones(machine):
     with pytest.raises(neuralpom.InputError, match="1: Radeon 780M"):
         adapters.choose_adapter("9")
+
+
+@pytest.mark.parametrize(
+    "families, expected",
+    [
+        ([(0b111, 64), (0b100, 64), (0b110, 64)], 2),
+        ([(0b111, 64), (0b110, 0)], 0),
+        ([(0b001, 64), (0b111, 64), (0b111, 64)], 1),
+    ],
+)
+def test_a_timed_queue_for_compute_alone_is_preferred(device, monkeypatch, families, expected):
+    """Flags are transfer, compute and graphics; then come the bits of the queue's clock."""
+    found = [SimpleNamespace(queueFlags=flags, timestampValidBits=bits) for flags, bits in families]
+    monkeypatch.setattr(vk, "vkGetPhysicalDeviceQueueFamilyProperties", lambda handle: found)
+
+    assert choose_queue_family(device.adapter) == expected
 
 
 def test_bench_times_training_and_inference(monkeypatch):

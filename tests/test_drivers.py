@@ -39,8 +39,9 @@ def validated(tmp_path, require):
     }
     is_loaded = "assert 'libVkLayer_khronos_validation' in open('/proc/self/maps').read()"
 
-    def run(code):
-        result = finish(start_python("-c", f"import neuralpom\n{code}\n{is_loaded}", env=env))
+    def run(code, **settings):
+        program = f"import neuralpom\n{code}\n{is_loaded}"
+        result = finish(start_python("-c", program, env=env | settings))
         assert result.returncode == 0, result.stderr
         return result.stdout + result.stderr
 
@@ -92,6 +93,33 @@ def test_the_validation_layer_finds_a_missing_barrier_between_dispatches(validat
         "        commands.dispatch(bound, 1, n_rows=4, first_position=0, pass_seed=0, n_records=4)"
     )
     assert "SYNC-HAZARD-READ-AFTER-WRITE" in messages
+
+
+def test_no_shader_of_a_run_leaves_its_buffers(tmp_path, validated, require):
+    """GPUs need not check. The layer's checks crash lavapipe 26, so SwiftShader runs them."""
+    checks = {"GPUAV_ENABLE": "true", "VALIDATE_SYNC": "false", "REPORT_FLAGS": "error"}
+    settings = {f"VK_KHRONOS_VALIDATION_{name}": value for name, value in checks.items()}
+    settings |= on_driver("SwiftShader", require)
+    runs = []
+    for kind in MODELS:
+        (folder := tmp_path / kind).mkdir()
+        runs.append((str(tiny_config(folder, kind, steps=3)), str(folder / "run")))
+    overrun = (
+        "device = neuralpom.gpu.open_device()\n"
+        "bound = device.kernel('shuffle', N_COLUMNS=4).bind(\n"
+        "    table=device.buffer(16), records=device.buffer(64))\n"
+        "with device.commands() as commands:\n"
+        "    commands.dispatch(bound, 1, n_rows=4, first_position=0, pass_seed=0, n_records=4)"
+    )
+
+    messages = validated(
+        f"for run in {runs!r}: neuralpom.train(*run)\nprint('overrun', flush=True)\n{overrun}",
+        **settings,
+    )
+
+    of_the_runs, of_the_overrun = messages.split("overrun\n")
+    assert of_the_runs == ""
+    assert "out of bounds" in of_the_overrun
 
 
 def test_without_vulkan_train_says_so_and_the_rest_works(tmp_path):

@@ -31,6 +31,17 @@ def open_device(choice: "DeviceChoice" = None) -> "Device":
     return _open_devices[adapter]
 
 
+def choose_queue_family(adapter: Adapter) -> int:
+    """One without graphics if there is one: NVIDIA gives that twice the shared memory to run in."""
+    families = list(vk.vkGetPhysicalDeviceQueueFamilyProperties(adapter.handle))
+    _, _, index = min(
+        (not family.timestampValidBits, family.queueFlags & vk.VK_QUEUE_GRAPHICS_BIT, index)
+        for index, family in enumerate(families)
+        if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT
+    )
+    return index
+
+
 class Device:
     """One compute queue, for one thread at a time."""
 
@@ -41,12 +52,7 @@ class Device:
         self.memory_in_use = self.peak_memory = 0
         self._kernels: dict[object, Kernel] = {}
 
-        families = vk.vkGetPhysicalDeviceQueueFamilyProperties(adapter.handle)
-        self.queue_family = next(
-            index
-            for index, family in enumerate(families)
-            if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT
-        )
+        self.queue_family = choose_queue_family(adapter)
         queue = vk.VkDeviceQueueCreateInfo(
             queueFamilyIndex=self.queue_family, queueCount=1, pQueuePriorities=[1.0]
         )

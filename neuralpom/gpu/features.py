@@ -28,6 +28,8 @@ _WANTED = {
         "PipelineExecutablePropertiesFeaturesKHR",
         ["pipelineExecutableInfo"],
     ),
+    # Until this is on, NVIDIA checks the bounds of every access to a buffer, although nothing asks.
+    "VK_EXT_pipeline_robustness": ("PipelineRobustnessFeaturesEXT", ["pipelineRobustness"]),
     COOPERATIVE_VECTOR: (None, ["cooperativeVector"]),
 }
 
