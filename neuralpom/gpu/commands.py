@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +18,7 @@ MAX_WORKGROUPS = 65535
 """On one axis of a dispatch."""
 
 _FOREVER = 2**64 - 1
+_COMPUTE, _COMPUTE_STAGE = 1, 0x20  # The bind point and the shader stage.
 
 
 def flat_dispatch(n_workgroups: int) -> tuple[int, int]:
@@ -70,6 +72,7 @@ class Commands:
     def __init__(self, device: Device, recorder: Recorder) -> None:
         self._device, self._recorder = device, recorder
         self._in_use: set[object] = set()
+        self._barrier = _barrier(to_host=False)
         self.handle = recorder.buffers[0]
         self.seconds = 0.0
         """GPU time, once `wait` has returned."""
@@ -81,18 +84,23 @@ class Commands:
 
     def dispatch(self, bound: BoundKernel, groups: int | tuple[int, ...], **push: float) -> None:
         """Run up to 65,535 workgroups an axis. Name every push constant; others are ignored."""
-        lib, kernel, compute = vk.lib, bound.kernel, vk.VK_PIPELINE_BIND_POINT_COMPUTE
+        self.dispatch_with(bound, groups, push)
+
+    def dispatch_with(
+        self, bound: BoundKernel, groups: int | tuple[int, ...], push: Mapping[str, float]
+    ) -> None:
+        """The same without keywords, which take as long to pass as a dispatch does to record."""
+        lib, handle, kernel = vk.lib, self.handle, bound.kernel
         self._in_use.add(bound)
-        lib.vkCmdBindPipeline(self.handle, compute, kernel.pipeline)
+        lib.vkCmdBindPipeline(handle, _COMPUTE, kernel.pipeline)
         lib.vkCmdBindDescriptorSets(
-            self.handle, compute, kernel.layout, 0, 1, bound.sets, 0, vk.ffi.NULL
+            handle, _COMPUTE, kernel.layout, 0, 1, bound.sets, 0, vk.ffi.NULL
         )
         if names := kernel.interface.push_names:
-            data = kernel.interface.push_layout.pack(*map(push.__getitem__, names))
-            stage = vk.VK_SHADER_STAGE_COMPUTE_BIT
-            lib.vkCmdPushConstants(self.handle, kernel.layout, stage, 0, len(data), data)
-        x, y, z, *_ = (groups, 1, 1) if isinstance(groups, int) else (*groups, 1, 1)
-        lib.vkCmdDispatch(self.handle, x, y, z)
+            data = kernel.interface.push_layout.pack(*[push[name] for name in names])
+            lib.vkCmdPushConstants(handle, kernel.layout, _COMPUTE_STAGE, 0, len(data), data)
+        x, y, z = (groups, 1, 1) if isinstance(groups, int) else (*groups, 1, 1)[:3]
+        lib.vkCmdDispatch(handle, x, y, z)
         self.barrier()
 
     def copy(
@@ -115,7 +123,7 @@ class Commands:
         self.barrier()
 
     def barrier(self) -> None:
-        vk.lib.vkCmdPipelineBarrier(self.handle, *_barrier(to_host=False))
+        vk.lib.vkCmdPipelineBarrier(self.handle, *self._barrier)
 
     def submit(self) -> Self:
         """Start the work and return at once, so that the next submission can be recorded."""
