@@ -4,7 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from neuralpom.gpu import open_device
-from neuralpom.nn.paths import PORTABLE, matrix_path
+from neuralpom.nn.fragment_probe import probed_matrix_path
+from neuralpom.nn.paths import PORTABLE
 
 settings.register_profile(
     "quick",
@@ -44,4 +45,4 @@ def path(request, device, require):
     if request.param == "portable":
         return PORTABLE
     require(device.adapter.matrix_shape, "a device with cooperative matrices, such as lavapipe 26")
-    return matrix_path(device.adapter)
+    return probed_matrix_path(device)

@@ -1,5 +1,7 @@
 """Whole training steps against float64."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from fields import TOLERANCE, assert_close, make_field, random_parameters, random_records
@@ -104,6 +106,19 @@ def test_frozen_latents_read_rounded_and_do_not_move(device, path):
     expected, _ = reference.loss_and_gradients(field, field.rounded(start), records)
     assert_close(losses[0] * 300, expected, TOLERANCE[path.name])
     np.testing.assert_array_equal(actual["grid0"], start["grid0"])
+
+
+def test_latents_that_fill_the_largest_buffer_can_be_trained(device, monkeypatch):
+    field = make_field(grids=[(2048, 1024, 4)])
+    limit = 4 * field.grids[0].n_latents
+    monkeypatch.setattr(device, "adapter", replace(device.adapter, max_buffer=limit))
+    start = field.initial_parameters(0)
+
+    after = train(device, PORTABLE, field, start, Plan(1, 50), random_records(field, start, 50))[0]
+
+    top, bottom = np.split(after["grid0"], 2)
+    assert top.any()
+    assert bottom.any()
 
 
 def test_deterministic_steps_repeat_exactly(device, path):

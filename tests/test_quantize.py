@@ -53,6 +53,20 @@ def test_latents_near_a_level_read_rounded_and_stay_while_others_read_with_noise
     assert loss == pytest.approx(np.mean(total**2 + variance), abs=0.02 if share < 1 else 1e-5)
 
 
+def test_the_channels_of_a_cell_get_unrelated_noise(device):
+    grid = Grid(width=1, height=1, channels=4, levels=3)
+    field = FIELD.model_copy(update={"grids": (grid,)})
+    given = {"weight0": [[1] * 4], "bias0": [4], "weight1": [[1]], "bias1": [-4]}
+    parameters = field.initial_parameters(0) | {k: np.float32(v) for k, v in given.items()}
+    trainer = Trainer(Network(device, field, parameters), Plan(1, 8192, noise=1))
+
+    loss, gradients = trainer.loss_and_gradients(Batch(device.buffer(12 * 8192), 0, 8192))
+
+    # Four variances of 1/12 add up to 1/3, give or take 0.005. One noise for all would give 4/3.
+    assert loss / 8192 == pytest.approx(1 / 3, abs=0.02)
+    assert abs(gradients["bias1"][0] / 8192) < 0.05
+
+
 def test_held_rates_warm_up_and_then_fall_linearly():
     plan = Plan(2000, 1, decay_share=0.4)
 

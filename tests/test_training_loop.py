@@ -68,7 +68,7 @@ def matrix_gpu(device, require, monkeypatch, tmp_path):
 
 def test_a_sound_matrix_path_is_checked_once(matrix_gpu, monkeypatch):
     assert self_check.choose_path(matrix_gpu).name == "matrix"
-    monkeypatch.delattr(self_check, "agrees_with_portable")
+    monkeypatch.delattr(self_check, "agrees_with_reference")
     assert self_check.choose_path(matrix_gpu).name == "matrix"
     assert self_check.choose_path(matrix_gpu, "fp32") is PORTABLE
 
@@ -90,11 +90,15 @@ def test_a_faulty_matrix_path_is_not_used(matrix_gpu, monkeypatch, caplog):
         self_check.choose_path(matrix_gpu, "fp16")
 
 
+def test_wrong_predictions_alone_rule_the_matrix_path_out(matrix_gpu, monkeypatch):
+    monkeypatch.setattr(Network, "predict", lambda *arguments: None)
+
+    assert self_check.choose_path(matrix_gpu) is PORTABLE
+
+
 def test_running_out_of_memory_is_not_blamed_on_the_matrices(matrix_gpu, monkeypatch):
     def fail(trainer, batch):
-        if trainer.network.path.is_matrix:
-            raise RunError("out of memory")
-        return 0, {}
+        raise RunError("out of memory")
 
     monkeypatch.setattr(Trainer, "loss_and_gradients", fail)
 

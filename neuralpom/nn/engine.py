@@ -27,6 +27,16 @@ class Quantization(NamedTuple):
     seed: int = 0
 
 
+def push_constants(batch: Batch, quantization: Quantization) -> dict[str, float]:
+    return {
+        "first_record": batch.first_record,
+        "n_records": batch.n_records,
+        "noise": quantization.noise,
+        "frozen_share": quantization.frozen_share,
+        "seed": quantization.seed,
+    }
+
+
 @dataclass(frozen=True)
 class Accumulator:
     """The accumulate pass for one batch size, and where it leaves its sums for Adam.
@@ -54,4 +64,4 @@ class Engine(Protocol):
     def predict(
         self, commands: Commands, resources: Resources, batch: Batch, predictions: Buffer
     ) -> None:
-        """Write float32[n_records][n_outputs] to the start of `predictions`."""
+        """Write float32[n_records][n_outputs] to `predictions`, and anything up to a whole vec4."""

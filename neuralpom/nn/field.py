@@ -132,6 +132,10 @@ class Field(Description):
         return max(ends, default=0)
 
     @property
+    def n_channels(self) -> int:
+        return sum(grid.channels for grid in self.grids)
+
+    @property
     def n_features(self) -> int:
         return sum(grid.n_features for grid in self.grids)
 

@@ -1,10 +1,10 @@
 """The engine for fields that fit in shared memory: one dispatch for a whole pass."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from neuralpom.gpu import BoundKernel, Buffer, Commands, Device, Kernel
-from neuralpom.nn.engine import Accumulator, Batch, Quantization, Resources
+from neuralpom.nn.engine import Accumulator, Batch, Quantization, Resources, push_constants
 from neuralpom.nn.field import Field
 from neuralpom.nn.layout import Layout
 from neuralpom.nn.tables import field_constants
@@ -17,6 +17,7 @@ class FusedEngine:
     def __init__(self, device: Device, field: Field, training: Tiling, predicting: Tiling) -> None:
         self.device, self.training, self.predicting = device, training, predicting
         self.layout = Layout(field, training.path, training.widths)
+        self._bound: tuple[Resources, BoundKernel] | None = None
 
     def accumulator(
         self, resources: Resources, batch_size: int, constants: Mapping[str, float], variant: str
@@ -39,8 +40,8 @@ class FusedEngine:
             )
 
         def record(commands: Commands, batch: Batch, quantization: Quantization) -> None:
-            commands.dispatch(
-                bound_to(batch.records), n_workgroups, **batch._asdict(), **quantization._asdict()
+            commands.dispatch_with(
+                bound_to(batch.records), n_workgroups, push_constants(batch, quantization)
             )
 
         return Accumulator(record, partial_gradients, n_workgroups, part_stride, tallies, n_tallies)
@@ -48,23 +49,23 @@ class FusedEngine:
     def predict(
         self, commands: Commands, resources: Resources, batch: Batch, predictions: Buffer
     ) -> None:
+        kernel, adapter = self._predict_kernel, self.device.adapter
+        # The partial gradients are declared with the fragments, but never written.
+        outputs = dict.fromkeys(("predictions", "partial_gradients"), predictions)
+        buffers = {**resources, **outputs, "records": batch.records}
+        if self._bound is None or self._bound[0] != buffers:
+            self._bound = buffers, kernel.bind(**buffers)
+        count = self.predicting.n_workgroups(adapter, batch.n_records, _count_registers(kernel))
+        commands.dispatch_with(self._bound[1], count, push_constants(batch, Quantization()))
+
+    @cached_property
+    def _predict_kernel(self) -> Kernel:
         name = f"predict.{self.layout.path.name}"
-        kernel = self._kernel(name, self.predicting, {"QUANTIZED": False})
-        bound = kernel.bind(
-            **resources,
-            records=batch.records,
-            predictions=predictions,
-            partial_gradients=predictions,  # Declared with the fragments, but never written.
-        )
-        n_workgroups = self.predicting.n_workgroups(
-            self.device.adapter, batch.n_records, _count_registers(kernel)
-        )
-        commands.dispatch(bound, n_workgroups, **batch._asdict(), **Quantization()._asdict())
+        return self._kernel(name, self.predicting, {"QUANTIZED": False})
 
     def _kernel(self, name: str, tiling: Tiling, constants: Mapping[str, float]) -> Kernel:
         constants = {**field_constants(self.layout.field), **tiling.constants(), **constants}
-        if tiling.written_out:
-            name += "_written_out"
+        name += tiling.variant_suffix
         return self.device.kernel(name, full_subgroups=tiling.path.is_matrix, **constants)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from neuralpom.gpu import Buffer, Commands, Device
-from neuralpom.nn.engine import Accumulator, Batch, Quantization, Resources
+from neuralpom.nn.engine import Accumulator, Batch, Quantization, Resources, push_constants
 from neuralpom.nn.field import Field
 from neuralpom.nn.layered_passes import MAX_VALUES, Dispatch, Parts, Passes
 from neuralpom.nn.layered_product import PADDING, padded
@@ -99,10 +99,9 @@ def _record_chunks(
     quantization: Quantization,
 ) -> None:
     for first in range(0, batch.n_records, n_rows):
-        chunk = quantization._asdict() | {
-            "first_record": batch.first_record + first,
-            "n_records": min(n_rows, batch.n_records - first),
-            "first_in_batch": first,
-        }
+        part = Batch(
+            batch.records, batch.first_record + first, min(n_rows, batch.n_records - first)
+        )
+        chunk = push_constants(part, quantization) | {"first_in_batch": first}
         for bound, workgroups, push in dispatches:
-            commands.dispatch(bound, workgroups, **push, **chunk)
+            commands.dispatch_with(bound, workgroups, {**push, **chunk})

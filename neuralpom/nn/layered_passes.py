@@ -45,7 +45,6 @@ class Passes:
         self._field = field = layout.field
         self._n_hidden = len(field.hidden)
         self._constants = field_constants(field) | path.constants(1) | dict(constants)
-        self._n_channels = sum(grid.channels for grid in field.grids)
         self._keeps_sums = training and field.activation == "gelu" and not field.norm
 
         def matrix(width: int) -> Buffer:
@@ -92,11 +91,11 @@ class Passes:
             if layer or field.grids:
                 yield self._propagate(buffers, layer)
         if field.grids:
-            yield self._by_value(f"scatter.{variant}", buffers, 0, self._n_channels)
+            yield self._by_value(f"scatter.{variant}", buffers, 0, field.n_channels)
 
     def _forward(self, buffers: Resources) -> Iterator[Dispatch]:
         field, widths, starts = self._field, self._layout.widths, self._layout.starts
-        n_sources = self._n_channels + len(field.inputs)
+        n_sources = field.n_channels + len(field.inputs)
         yield self._by_value(f"inputs.{self._path.name}", buffers, 0, n_sources)
         for layer in range(self._n_hidden + 1):
             is_hidden = layer < self._n_hidden

@@ -14,7 +14,7 @@ from neuralpom.nn.fused import FusedEngine
 from neuralpom.nn.layered import LayeredEngine
 from neuralpom.nn.paths import PORTABLE, KernelPath
 from neuralpom.nn.tables import field_tables
-from neuralpom.nn.tiling import choose_tiling
+from neuralpom.nn.tuning import choose_tiling
 
 _CHUNK_MULTIPLY_ADDS = 2**35  # Well inside a watchdog's 2 s, on any GPU.
 

@@ -21,6 +21,10 @@ class KernelPath:
     """The invocations that compute one fragment together."""
     scalar: np.dtype[Any]
     native_tanh: bool = False
+    held_order: tuple[int, ...] = ()
+    """A right fragment's elements, by rows, as the invocations hold them, if each holds eight."""
+    chains: bool = False
+    """Whether invocations hold a product's result as they would hold the next one's operand."""
 
     @property
     def is_matrix(self) -> bool:
@@ -39,7 +43,10 @@ class KernelPath:
         order: NDArray[np.intp] = np.arange(depth * width)
         if self.is_matrix:
             _, n, k = self.shape
-            order = order.reshape(depth // k, width // n, n, k).transpose(0, 3, 1, 2)
+            by_columns = np.arange(n * k).reshape(n, k).T.ravel()
+            within = np.argsort(self.held_order) if self.held_order else by_columns
+            order = order.reshape(-1, k * n)[:, within]
+            order = order.reshape(depth // k, width // n, k, n).transpose(0, 2, 1, 3)
         return order.reshape(depth, width)
 
     def constants(self, n_units: int) -> dict[str, float]:
@@ -48,6 +55,7 @@ class KernelPath:
             **sizes,
             **dict(zip("MNK", self.shape, strict=True)),
             "NATIVE_TANH": self.native_tanh,
+            "HELD_ORDER": bool(self.held_order),
         }
 
 

@@ -12,13 +12,18 @@ from neuralpom.nn.layout import latent_starts
 _GAINS = {"linear": 0, "sigmoid": 1, "tanh": 2}
 
 
+def channels_at_once(field: Field) -> int:
+    return 1 if any(grid.channels % 4 for grid in field.grids) else 4
+
+
 def field_constants(field: Field) -> dict[str, float]:
     return {
         "ACTIVATION": get_args(Activation).index(field.activation),
         "N_COLUMNS": field.n_columns,
         "N_PLAIN_INPUTS": len(field.inputs),
-        "N_CHANNELS": sum(grid.channels for grid in field.grids),
-        "CHANNELS_AT_ONCE": 1 if any(grid.channels % 4 for grid in field.grids) else 4,
+        "N_GRIDS": len(field.grids),
+        "N_CHANNELS": field.n_channels,
+        "CHANNELS_AT_ONCE": channels_at_once(field),
         "N_FEATURES": field.n_features,
         "ANY_CORNERS": any(grid.corners for grid in field.grids),
         "N_OUTPUTS": field.n_outputs,
@@ -43,18 +48,19 @@ def field_tables(field: Field) -> dict[str, NDArray[np.uint8]]:
         ],
     }
     return {
-        name: np.frombuffer(b"".join(table) or bytes(32), np.uint8) for name, table in rows.items()
+        name: np.frombuffer(b"".join(table) or bytes(48), np.uint8) for name, table in rows.items()
     }
 
 
 def _channel_rows(field: Field) -> list[bytes]:
     rows, feature = [], 0
-    for grid, start in zip(field.grids, latent_starts(field), strict=False):
+    for index, (grid, start) in enumerate(zip(field.grids, latent_starts(field), strict=False)):
         rows += [
             struct.pack(
-                "7If",
+                "7If2I8x",
                 *(grid.width, grid.height, start + channel, grid.channels, grid.uv_column),
                 *(feature + channel, grid.channels * grid.corners, grid.level_step),
+                *(index, channel),
             )
             for channel in range(grid.channels)
         ]

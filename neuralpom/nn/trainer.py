@@ -14,6 +14,7 @@ from neuralpom.nn.plan import WEIGHT_LIMIT, Plan
 
 MAX_STEPS_PER_SUBMISSION = 1024
 _ADAM_WORKGROUP_SIZE = 128
+_LATENT_MOMENTS = ("lower_moments", "upper_moments")  # See shaders/field/adam.comp.
 
 Moments = tuple[Parameters, Parameters]
 
@@ -42,8 +43,7 @@ class Trainer:
         self._deterministic, self._scale = deterministic, gradient_scale(field)
         self._buffers = {
             "latent_gradients": device.buffer((8 if deterministic else 4) * layout.n_latents),
-            "latent_first_moments": device.buffer(4 * layout.n_latents),
-            "latent_second_moments": device.buffer(4 * layout.n_latents),
+            **{name: device.buffer(4 * layout.n_latents) for name in _LATENT_MOMENTS},
             "parameter_moments": device.buffer(8 * layout.n_parameters),
             "placements": device.upload(layout.placements()),
             "reports": device.buffer(8 * MAX_STEPS_PER_SUBMISSION),
@@ -105,17 +105,15 @@ class Trainer:
 
     def update(self, commands: Commands, step: int, report_index: int = 0) -> None:
         plan, factor = self.plan, self.plan.rate_factor(step)
-        commands.dispatch(
-            self._adam,
-            self._adam_groups,
-            **self._adam_settings,
-            report_index=report_index,
-            first_correction=1 / (1 - plan.beta1 ** (step + 1)),
-            second_correction=1 / (1 - plan.beta2 ** (step + 1)),
-            weight_rate=min(plan.learning_rate * factor, 1e30),
-            latent_rate=min(plan.latent_learning_rate * factor, 1e30),
-            frozen_share=plan.frozen_share(step),
-        )
+        schedule = {
+            "report_index": report_index,
+            "first_correction": 1 / (1 - plan.beta1 ** (step + 1)),
+            "second_correction": 1 / (1 - plan.beta2 ** (step + 1)),
+            "weight_rate": min(plan.learning_rate * factor, 1e30),
+            "latent_rate": min(plan.latent_learning_rate * factor, 1e30),
+            "frozen_share": plan.frozen_share(step),
+        }
+        commands.dispatch_with(self._adam, self._adam_groups, self._adam_settings | schedule)
 
     def mean_losses(self, reports: NDArray[np.float32]) -> NDArray[np.float32]:
         """Each step's loss per record, once its count proves that no record was dropped."""
@@ -148,13 +146,16 @@ class Trainer:
     def read_moments(self) -> Moments:
         layout, buffers = self.network.layout, self._buffers
         first, second = buffers["parameter_moments"].read(np.float32, (layout.n_parameters, 2)).T
+        shape = (layout.n_latents // 8, 2, 4)
+        latents = np.vstack([buffers[name].read(np.float32, shape) for name in _LATENT_MOMENTS])
         return (
-            layout.unpack(first, buffers["latent_first_moments"].read("f4", layout.n_latents)),
-            layout.unpack(second, buffers["latent_second_moments"].read("f4", layout.n_latents)),
+            layout.unpack(first, latents[:, 0].ravel()),
+            layout.unpack(second, latents[:, 1].ravel()),
         )
 
     def write_moments(self, moments: Moments) -> None:
         (first, latent_first), (second, latent_second) = map(self.network.layout.pack, moments)
         self._buffers["parameter_moments"].write(np.c_[first, second])
-        self._buffers["latent_first_moments"].write(latent_first)
-        self._buffers["latent_second_moments"].write(latent_second)
+        latents = np.c_[latent_first.reshape(-1, 4), latent_second.reshape(-1, 4)]
+        for name, half in zip(_LATENT_MOMENTS, np.split(latents, 2), strict=True):
+            self._buffers[name].write(half)

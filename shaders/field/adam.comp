@@ -43,8 +43,10 @@ layout(binding = 3) restrict buffer ParameterMoments { vec2 parameter_moments[];
 layout(binding = 4) restrict writeonly buffer Operands { Scalar operands[]; };
 layout(binding = 5) restrict buffer LatentGradients { uvec4 latent_gradients[]; };
 layout(binding = 6) restrict buffer Latents { vec4 latents[]; };
-layout(binding = 7) restrict buffer FirstMoments { vec4 latent_first_moments[]; };
-layout(binding = 8) restrict buffer SecondMoments { vec4 latent_second_moments[]; };
+// A quad's first and second moments lie together, so that a touched texel is one read. Each half of
+// the quads has a buffer, so that a device that can hold the latents can hold these.
+layout(binding = 7) restrict buffer LowerMoments { mat2x4 lower_moments[]; };
+layout(binding = 8) restrict buffer UpperMoments { mat2x4 upper_moments[]; };
 layout(binding = 9) restrict readonly buffer Tallies { vec2 tallies[]; };
 layout(binding = 10) restrict writeonly buffer Reports { vec2 reports[]; };
 
@@ -111,24 +113,34 @@ vec4 read_latent_gradients(uint quad) {
     return vec4(from_fixed(a.xy), from_fixed(a.zw), from_fixed(b.xy), from_fixed(b.zw));
 }
 
+mat2x4 read_latent_moments(uint quad) {
+    uint middle = n_latent_quads / 2;
+    return quad < middle ? lower_moments[quad] : upper_moments[quad - middle];
+}
+
+void write_latent_moments(uint quad, mat2x4 moments) {
+    uint middle = n_latent_quads / 2;
+    if (quad < middle) lower_moments[quad] = moments;
+    else upper_moments[quad - middle] = moments;
+}
+
 void update_latents(uint quad) {
     vec4 gradients = read_latent_gradients(quad);
     bool touched = gradients != vec4(0);
     if (SKIP_UNTOUCHED && !touched) return;
     vec4 values = latents[quad];
-    float level_step = QUANTIZED && frozen_share > 0 ? level_step_of(quad) : 1;
-    vec4 first = latent_first_moments[quad], second = latent_second_moments[quad];
+    bvec4 frozen = QUANTIZED && frozen_share > 0 ? are_frozen(values, level_step_of(quad), frozen_share) : bvec4(false);
+    mat2x4 stored = read_latent_moments(quad);
+    vec4 first = stored[0], second = stored[1];
     [[unroll]] for (uint i = 0; i < 4; i++) {
-        if (SKIP_UNTOUCHED && gradients[i] == 0) continue;
-        if (QUANTIZED && is_frozen(values[i], level_step, frozen_share)) continue;
+        if (frozen[i] || (SKIP_UNTOUCHED && gradients[i] == 0)) continue;
         vec2 moments = vec2(first[i], second[i]);
         adam(values[i], moments, gradients[i], latent_rate, latent_l2, latent_limit);
         first[i] = moments.x;
         second[i] = moments.y;
     }
     latents[quad] = values;
-    latent_first_moments[quad] = first;
-    latent_second_moments[quad] = second;
+    write_latent_moments(quad, mat2x4(first, second));
     if (!touched) return;
     latent_gradients[FIXED_POINT ? 2 * quad : quad] = uvec4(0);
     if (FIXED_POINT) latent_gradients[2 * quad + 1] = uvec4(0);

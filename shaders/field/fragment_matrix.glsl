@@ -1,20 +1,22 @@
-// Fragments as cooperative matrices: fp16 operands and fp32 sums. See fragment.glsl.
+// Fragments as cooperative matrices. See fragment.glsl.
 
-#define Left coopmat<float16_t, gl_ScopeSubgroup, M, K, gl_MatrixUseA>
-#define Right coopmat<float16_t, gl_ScopeSubgroup, K, N, gl_MatrixUseB>
-#define Sums coopmat<float, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>
-#define Block coopmat<float16_t, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>
-#define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
-#define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor
+#include "field/matrix_types.glsl"
+
+// Weights lie in the order that the invocations hold them, so that each makes one load.
+layout(constant_id = 5) const bool HELD_ORDER = false;
 
 #define UNIT gl_SubgroupID
 
 #define n_pairs(block) (block.length() / 2)
 #define get_pair(block, i) Pair(block[2 * (i)], block[2 * (i) + 1])
 
-void set_pair(inout Block block, uint i, Pair pair) {
-    block[2 * i] = pair.x;
-    block[2 * i + 1] = pair.y;
+#define set_pair(block, i, value) { Pair pair = value; block[2 * (i)] = pair.x; block[2 * (i) + 1] = pair.y; }
+
+// Only where the driver holds both alike: see fragment_probe.comp.
+Left as_left(Block block) {
+    Left left;
+    UP_TO_4(i, n_pairs(block), set_pair(left, i, get_pair(block, i)))
+    return left;
 }
 
 Sums multiply_add(Left left, Right right, Sums sums) {
@@ -55,10 +57,16 @@ void store_block(Block block, uint offset, uint stride) {
 }
 
 // Fragment (k, column) of the matrix at `first`, which is n_columns fragments wide.
-// Layout: [k][column][N][K], so that a fragment is one short run of memory.
+// Layout: [k][column][N][K] unless HELD_ORDER, so that a fragment is one short run of memory.
 Right load_weights(uint first, uint n_columns, uint k, uint column) {
+    uint start = first / 8 + (k * n_columns + column) * (K * N / 8);
     Right right;
-    coopMatLoad(right, operands, first / 8 + (k * n_columns + column) * (K * N / 8), K / 8, BY_COLUMNS);
+    if (HELD_ORDER) {
+        uvec4 pairs = operands[start + gl_SubgroupInvocationID];
+        UP_TO_4(i, n_pairs(right), set_pair(right, i, unpackFloat2x16(pairs[i])))
+    } else {
+        coopMatLoad(right, operands, start, K / 8, BY_COLUMNS);
+    }
     return right;
 }
 

@@ -21,6 +21,8 @@ struct Channel {
     uint feature;
     uint corner_stride;  // between the features of its four taps, or 0 if they are summed
     float level_step;
+    uint grid;
+    uint index;  // within its grid
 };
 
 struct Taps {
@@ -29,12 +31,13 @@ struct Taps {
 };
 
 layout(binding = 2) restrict readonly buffer Channels { uvec4 channels[]; };
-layout(binding = 3) restrict readonly buffer Latents { float latents[]; };
-layout(binding = 3) restrict readonly buffer LatentQuads { vec4 latents_as_quads[]; };
+// Not readonly: that would let the compiler put the loads off until their use, past the barriers.
+layout(binding = 3) buffer Latents { float latents[]; };
+layout(binding = 3) buffer LatentQuads { vec4 latents_as_quads[]; };
 
 Channel load_channel(uint index) {
-    uvec4 a = channels[2 * index], b = channels[2 * index + 1];
-    return Channel(a.xy, a.z, a.w, b.x, b.y, b.z, uintBitsToFloat(b.w));
+    uvec4 a = channels[3 * index], b = channels[3 * index + 1], c = channels[3 * index + 2];
+    return Channel(a.xy, a.z, a.w, b.x, b.y, b.z, uintBitsToFloat(b.w), c.x, c.y);
 }
 
 bool by_corners(Channel channel) {
@@ -55,19 +58,20 @@ Taps find_taps(Channel channel, uint record) {
         vec4(near.x, far.x, near.x, far.x) * vec4(near.yy, far.yy));
 }
 
-// The four weighted taps, whose sum is the bilinear sample, of `n` channels from this one on:
-// result[channel][tap]. `n` is 1, or 4 if every grid has a multiple of four channels.
-mat4 gather_taps(Channel channel, uint n, uint record, Quantization how) {
-    Taps taps = find_taps(channel, record);
-    mat4 result;
+// The latents of `n` channels from the taps' own on, as result[tap][channel].
+// `n` is 1, or 4 if every grid has a multiple of four channels.
+mat4 read_taps(Taps taps, uint n) {
+    mat4 values;
     [[unroll]] for (uint tap = 0; tap < 4; tap++) {
-        uint latent = taps.latents[tap];
-        vec4 values = n == 4 ? latents_as_quads[latent / 4] : vec4(latents[latent]);
-        [[unroll]] for (uint i = 0; i < 4; i++) {
-            result[i][tap] = taps.weights[tap] * quantize(values[i], channel.level_step, latent + i, record, how);
-        }
+        values[tap] = n == 4 ? latents_as_quads[taps.latents[tap] / 4] : vec4(latents[taps.latents[tap]]);
     }
-    return result;
+    return values;
+}
+
+// The same as the MLP reads them. A channel's four add up to its bilinear sample.
+mat4 weigh_taps(Channel channel, Taps taps, mat4 values, uint record, Quantization how) {
+    mat4 read = quantize(values, channel.level_step, taps.latents, record, how);
+    return mat4(read[0] * taps.weights.x, read[1] * taps.weights.y, read[2] * taps.weights.z, read[3] * taps.weights.w);
 }
 
 #endif

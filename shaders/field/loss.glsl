@@ -12,7 +12,7 @@ layout(constant_id = 21) const uint IMPORTANCE_COLUMN = 0;
 layout(constant_id = 22) const float IMPORTANCE_LOW = 1;
 layout(constant_id = 23) const float IMPORTANCE_HIGH = 1;
 
-const float SIGMOID_LIMIT = 40;
+const float SIGMOID_LIMIT = 40, LOG2_E = 1.4426950409;
 const uint L1_FLAG = 1, IMPORTANCE_FLAG = 2;
 
 // tanh(z) = 2 sigmoid(2 z) - 1, so one `gain` stands for an activation, without a branch.
@@ -35,35 +35,36 @@ Output load_output(uint index) {
     return Output(uintBitsToFloat(a.x), uintBitsToFloat(a.y), a.z, a.w, b.x, b.y, b.z, b.w);
 }
 
-// The activation's value and its slope.
+// The activation's value and its slope. Terms of the head alone stand together, so that a loop over
+// records works them out once. An infinite z gives NaN: the clamp must not hide an overflow.
 vec2 squash(Output head, float z) {
     if (!ANY_SQUASHED) return vec2(z, 1);
-    float odds = exp(-clamp(head.gain * z, -SIGMOID_LIMIT, SIGMOID_LIMIT));
+    float linear = float(head.gain == 0);
+    float odds = exp2(clamp(z * (-LOG2_E * head.gain), -SIGMOID_LIMIT * LOG2_E, SIGMOID_LIMIT * LOG2_E));
     float sigmoid = 1 / (1 + odds);
-    vec2 squashed = head.gain * vec2(sigmoid, head.gain * sigmoid * sigmoid * odds);
-    return head.gain == 0 ? vec2(z, 1) : squashed + vec2(1 - head.gain, 0);
+    return vec2(
+        fma(sigmoid, head.gain, fma(z, linear, 1 - head.gain - linear)),
+        fma(sigmoid * sigmoid * odds, head.gain * head.gain, linear));
 }
 
-float prediction(Output head, float z) {
-    float value = squash(head, z).x;
-    if (NATIVE_TANH && ANY_SQUASHED) {  // As exact as the fp16 that z came in, and half the work.
-        float half_gain = head.gain / 2;
-        value = head.gain == 0 ? z : half_gain * float(tanh(Scalar(half_gain * z))) + 1 - half_gain;
-    }
-    return value * head.scale + head.offset;
+float prediction(Output head, Scalar z) {
+    if (!NATIVE_TANH || !ANY_SQUASHED) return squash(head, z).x * head.scale + head.offset;
+    // As exact as the fp16 that z comes in, and half the work. The terms depend on the head alone.
+    bool is_linear = head.gain == 0;
+    float half_gain = is_linear ? 1 : head.gain / 2, scale = half_gain * head.scale;
+    Scalar squashed = tanh(Scalar(half_gain) * z);
+    return fma(float(is_linear ? z : squashed), scale, head.scale - scale + head.offset);
 }
 
 // The loss and its gradient with respect to z.
 vec2 loss_and_gradient(Output head, uint record, float z) {
     vec2 value = squash(head, z);
-    float target = (record_value(record, head.target_column) - head.offset) * head.inverse_scale;
-    float error = value.x - target;
-    float divisor = clamp(record_value(record, IMPORTANCE_COLUMN), IMPORTANCE_LOW, IMPORTANCE_HIGH);
-    float weight = (head.flags & IMPORTANCE_FLAG) != 0 ? head.weight / divisor : head.weight;
+    float error = value.x - (record_value(record, head.target_column) - head.offset) * head.inverse_scale;
+    vec2 range = (head.flags & IMPORTANCE_FLAG) != 0 ? vec2(IMPORTANCE_LOW, IMPORTANCE_HIGH) : vec2(1);
+    float weight = head.weight / clamp(record_value(record, IMPORTANCE_COLUMN), range.x, range.y);
     bool l1 = ANY_L1 && (head.flags & L1_FLAG) != 0;
-    vec2 result = weight * (l1 ? vec2(error, 1) * (sign(error) + head.tilt) : vec2(error, 2) * error);
-    // The sigmoid's clamp must not hide a network that has overflowed.
-    return vec2(abs(z) < 3e38 ? result.x : uintBitsToFloat(0x7F800000), result.y * value.y);
+    float pull = weight * (l1 ? sign(error) + head.tilt : error);
+    return pull * vec2(error, (l1 ? 1 : 2) * value.y);
 }
 
 #endif

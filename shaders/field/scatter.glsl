@@ -32,11 +32,4 @@ void add_latent_gradient(uint latent, float gradient) {
 }
 #endif
 
-// `gradients` are those of the four values that gather_taps gave.
-void scatter_taps(Taps taps, vec4 gradients) {
-    [[unroll]] for (uint tap = 0; tap < 4; tap++) {
-        add_latent_gradient(taps.latents[tap], gradients[tap] * taps.weights[tap]);
-    }
-}
-
 #endif

@@ -10,6 +10,7 @@
 
 #define TRAINING true
 #include "fused/backward.glsl"
+#include "field/loss.glsl"
 
 // Gradients are multiplied by this to keep small ones clear of fp16's floor. Adam divides it out.
 layout(constant_id = 40) const float GRADIENT_SCALE = 1;
@@ -18,22 +19,26 @@ layout(constant_id = 40) const float GRADIENT_SCALE = 1;
 const uint TALLIES_PER_WORKGROUP = 2;
 layout(binding = 9) restrict writeonly buffer Tallies { float tallies[]; };
 
-float replace_output_by_gradient(Output head, uint row, uint column, bool in_batch) {
-    uint at = cell(N_LAYERS, row, column);
-    if (!in_batch) head.weight = 0;
-    vec2 result = loss_and_gradient(head, row, float(tile[at]));
-    tile[at] = Scalar(result.y * GRADIENT_SCALE);
-    return result.x;
+Output held_output;
+
+Output fetch_output() {
+    return load_output(scalar_share(N_OUTPUTS).column);
+}
+
+vec2 row_loss_and_gradient(Output head, uint row, uint column, bool in_batch) {
+    vec2 result = loss_and_gradient(head, row, float(tile[cell(N_LAYERS, row, column)]));
+    return in_batch ? result : vec2(0);
 }
 
 vec2 replace_outputs_by_gradients(uint first_row) {
     Share share = scalar_share(N_OUTPUTS);
-    Output head = own_output();
-    vec2 tally = vec2(0, gl_LocalInvocationIndex == 0 ? min(TILE, n_records - first_row) : 0);
-    if (share.works) {
-        IN_FOURS(turn, n_turns(share), if (owns(share, turn)) tally.x += replace_output_by_gradient(
-            head, row_of(share, turn), share.column, first_row + row_of(share, turn) < n_records))
-    }
+    Output head = HOLD_TABLES ? held_output : fetch_output();
+    uint n_rows = min(TILE, n_records - first_row);
+    vec2 tally = vec2(0, gl_LocalInvocationIndex == 0 ? n_rows : 0);
+    FOR_OWN_ROWS(row, share, vec2, result, row_loss_and_gradient(head, row, share.column, row < n_rows), {
+        tally.x += result.x;
+        tile[cell(N_LAYERS, row, share.column)] = Scalar(result.y * GRADIENT_SCALE);
+    })
     barrier();
     return tally;
 }
@@ -51,14 +56,16 @@ void store_tally(vec2 tally) {
 }
 
 void main() {
-    prepare_forward();
+    prepare_forward(gl_WorkGroupID.x * TILE);
     prepare_backward();
+    held_output = fetch_output();
     vec2 tally = vec2(0);
     for (uint row = gl_WorkGroupID.x * TILE; row < n_records; row += gl_NumWorkGroups.x * TILE) {
-        forward(row);
+        load_inputs(row);
+        FOR_EACH_LAYER(forward_layer(layer))
         tally += replace_outputs_by_gradients(row);
-        backward(row);
+        backward(next_row(row));
     }
-    FOR_EACH_LAYER(store_partial_gradients);
+    FOR_EACH_LAYER(store_partial_gradients(layer))
     store_tally(tally);
 }

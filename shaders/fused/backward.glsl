@@ -4,13 +4,12 @@
 #define BACKWARD_GLSL
 
 #include "fused/forward.glsl"
-#include "field/scatter.glsl"
+#include "fused/tile_scatter.glsl"
 
-layout(constant_id = 39) const uint MAX_GRADIENT_ROWS = 1;
+layout(constant_id = 39) const uint MAX_GRADIENT_ROWS = 8;
 
 Sums weight_gradients[N_LAYERS][MAX_GRADIENT_ROWS];
 Sums bias_gradients[N_LAYERS];
-Channel held_scatter_channel;
 
 Share gradient_share(uint layer) {
     return fragment_share(width(layer) / M, width(layer + 1) / N);
@@ -19,7 +18,7 @@ Share gradient_share(uint layer) {
 void clear_gradients(uint layer) {
     Sums zero = Sums(0);
     bias_gradients[layer] = zero;
-    UP_TO_8(turn, n_turns(gradient_share(layer)), weight_gradients[layer][turn] = zero);
+    UP_TO_8(turn, n_turns(gradient_share(layer)), MAX_GRADIENT_ROWS, weight_gradients[layer][turn] = zero);
 }
 
 void accumulate_fragment(uint layer, Share share, uint turn, uint row, Right gradient) {
@@ -33,7 +32,7 @@ void accumulate_gradients(uint layer) {
     ALONG_DEPTH(k, TILE / K) {
         Right gradient = load_right(cell(layer + 1, k * K, share.column * N), STRIDE);
         bias_gradients[layer] = add_rows(gradient, bias_gradients[layer]);
-        UP_TO_8(turn, n_turns(share), accumulate_fragment(layer, share, turn, k * K, gradient));
+        UP_TO_8(turn, n_turns(share), MAX_GRADIENT_ROWS, accumulate_fragment(layer, share, turn, k * K, gradient));
     }
 }
 
@@ -44,7 +43,7 @@ void store_partial_gradients(uint layer) {
     uint column = gl_WorkGroupID.x * (N_WEIGHTS + M * N_BIASES) + share.column * N;
     if (share.first_row == 0) store_gradients(bias_gradients[layer], column + first_bias(layer), N_BIASES);
     uint first = column + first_weight(layer), n_outputs = width(layer + 1);
-    UP_TO_8(turn, n_turns(share), if (owns(share, turn)) store_gradients(
+    UP_TO_8(turn, n_turns(share), MAX_GRADIENT_ROWS, if (owns(share, turn)) store_gradients(
         weight_gradients[layer][turn], first + row_of(share, turn) * M * n_outputs, n_outputs));
 }
 
@@ -66,38 +65,25 @@ void propagate(uint layer) {
     FOR_EACH_TURN(turn, product, if (owns(product.share, turn)) store_propagated(layer, turn))
 }
 
-// Neighbouring invocations take neighbouring channels, so that their atomics travel together.
-void scatter_features(uint first_row) {
-    Share share = scalar_share(N_CHANNELS);
-    Channel channel = HOLD_TABLES ? held_scatter_channel : load_channel(share.column);
-    if (!share.works) return;
-    [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
-        uint row = row_of(share, turn), first = cell(0, row, channel.feature);
-        Taps taps = find_taps(channel, row);
-        if (!owns(share, turn) || first_row + row >= n_records) continue;
-        uint apart = ANY_CORNERS ? channel.corner_stride : 0;
-        vec4 gradients = vec4(tile[first], tile[first + apart], tile[first + 2 * apart], tile[first + 3 * apart]);
-        scatter_taps(taps, gradients);
-    }
-}
-
-void backward_layer(uint from_the_end) {
+void backward_layer(uint from_the_end, uint next_row) {
     uint layer = N_HIDDEN - from_the_end;
+    if (from_the_end == 1) fetch_ahead(next_row);
     accumulate_gradients(layer);
     if (layer > 0 || N_CHANNELS > 0) propagate(layer);
     barrier();
 }
 
 void prepare_backward() {
-    held_scatter_channel = load_channel(scalar_share(N_CHANNELS).column);
-    FOR_EACH_LAYER(clear_gradients);
+    held_scatter_channel = fetch_scatter_channel();
+    FOR_EACH_LAYER(clear_gradients(layer))
 }
 
-void backward(uint first_row) {
-    fetch_next_records(first_row);
-    FOR_EACH_LAYER(backward_layer);
+// The loss has finished with the records, so the next tile's come in on the way.
+void backward(uint next_row) {
+    store_fetched_records(next_row);
+    FOR_EACH_LAYER(backward_layer(layer, next_row))
     if (N_CHANNELS == 0) return;
-    scatter_features(first_row);
+    scatter_features();
     barrier();
 }
 

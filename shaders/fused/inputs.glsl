@@ -2,20 +2,17 @@
 #ifndef INPUTS_GLSL
 #define INPUTS_GLSL
 
-#include "fused/share.glsl"
-#include "fused/tile_records.glsl"
-#include "field/grid.glsl"
+#include "fused/tile_features.glsl"
 
-layout(constant_id = 42) const uint CHANNELS_AT_ONCE = 1;
-// An invocation reads the same table entries and biases on every tile. Keep them in registers?
-layout(constant_id = 45) const bool HOLD_TABLES = false;
-
-Channel held_channel;
 PlainInput held_plain_input;
 
+PlainInput fetch_plain_input() {
+    return load_plain_input(scalar_share(N_PLAIN_INPUTS).column);
+}
+
 void prepare_inputs() {
-    held_channel = load_channel(scalar_share(N_CHANNELS / CHANNELS_AT_ONCE).column * CHANNELS_AT_ONCE);
-    held_plain_input = load_plain_input(scalar_share(N_PLAIN_INPUTS).column);
+    held_channel = fetch_channel();
+    held_plain_input = fetch_plain_input();
     // Padding inputs meet zero weights, but must not start as NaN.
     const uint N_INPUTS = N_FEATURES + N_PLAIN_INPUTS;
     for (uint row = gl_LocalInvocationIndex; row < TILE; row += WORKGROUP_SIZE) {
@@ -23,35 +20,18 @@ void prepare_inputs() {
     }
 }
 
-void load_features(uint first_row) {
-    Share share = scalar_share(N_CHANNELS / CHANNELS_AT_ONCE);
-    Channel channel = HOLD_TABLES ? held_channel : load_channel(share.column * CHANNELS_AT_ONCE);
-    Quantization how = Quantization(noise, frozen_share, seed + first_row);
-    if (!share.works) return;
-    [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
-        uint row = row_of(share, turn);
-        mat4 taps = gather_taps(channel, CHANNELS_AT_ONCE, row, how);
-        if (!owns(share, turn)) continue;
-        [[unroll]] for (uint tap = 0; tap < 4; tap++) {
-            if (tap > 0 && !by_corners(channel)) continue;
-            uint feature = channel.feature + tap * channel.corner_stride;
-            uint first = cell(0, row, feature / CHANNELS_AT_ONCE * CHANNELS_AT_ONCE);  // Proves its alignment.
-            [[unroll]] for (uint i = 0; i < CHANNELS_AT_ONCE; i++) {
-                tile[first + i] = Scalar(by_corners(channel) ? taps[i][tap] : dot(taps[i], vec4(1)));
-            }
-        }
-    }
-}
-
 void load_plain_inputs() {
     Share share = scalar_share(N_PLAIN_INPUTS);
-    PlainInput source = HOLD_TABLES ? held_plain_input : load_plain_input(share.column);
-    if (!share.works) return;
-    [[unroll]] for (uint turn = 0; turn < n_turns(share); turn++) {
-        uint row = row_of(share, turn);
-        float value = plain_input_value(source, row);
-        if (owns(share, turn)) tile[cell(0, row, N_FEATURES + share.column)] = Scalar(value);
-    }
+    PlainInput source = HOLD_TABLES ? held_plain_input : fetch_plain_input();
+    FOR_OWN_ROWS(row, share, float, value, plain_input_value(source, row),
+        tile[cell(0, row, N_FEATURES + share.column)] = Scalar(value))
+}
+
+// Needs the tile's records in place, and fetch_features since.
+void load_inputs(uint first_row) {
+    if (N_CHANNELS > 0) load_features(first_row);
+    if (N_PLAIN_INPUTS > 0) load_plain_inputs();
+    barrier();
 }
 
 #endif

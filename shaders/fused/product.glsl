@@ -7,14 +7,12 @@
 #include "field/fragment.glsl"
 #include "field/grid.glsl"
 
-layout(constant_id = 36) const uint MAX_ROWS = 1;  // the most fragments of a product on one unit
-// A unit uses the same weights on every tile. Bit 2 * layer + direction keeps them in registers.
-layout(constant_id = 37) const uint RESIDENT_PRODUCTS = 0;
+layout(constant_id = 36) const uint MAX_ROWS = 4;  // the most fragments of a product on one unit
 // Few units would work on a product into the narrow first or last level, so its depth is dealt
-// out in slices of at least this many steps. 0 leaves it whole, as fp16 partial sums would round.
+// out in slices of at least this many steps. 0 leaves it whole, as the matrix path needs.
 layout(constant_id = 38) const uint SLICE_DEPTH = 0;
-
-const uint FORWARD = 0, BACKWARD = 1;
+// Slices between hidden levels give a unit more rows, and so more use of each weight that it loads.
+layout(constant_id = 47) const uint HIDDEN_SLICES = 1;
 
 // Along a product's depth. In fp32, unrolling it overflows the instruction cache, and a CPU driver
 // takes minutes to compile unrolled matrices. Adding an index that is always 0 hides the count.
@@ -45,13 +43,14 @@ Product describe(uint layer, uint direction) {
     uint source = layer + direction, target = layer + 1 - direction;
     uint n_columns = (target == 0 ? FEATURE_WIDTH : width(target)) / N;
     uint n_rows = TILE / M, depth = width(source) / K, n_slices = 1;
-    if (SLICE_DEPTH > 0 && (target == 0 || target == N_LAYERS)) {
-        n_slices = max(min(N_UNITS / n_columns / n_rows, depth / max(SLICE_DEPTH, 1)), 1);
+    if (layer > 0 && layer < N_HIDDEN) {
+        n_slices = HIDDEN_SLICES;
+    } else if (SLICE_DEPTH > 0 && (target == 0 || target == N_LAYERS)) {
+        n_slices = at_least_one(smaller(N_UNITS / n_columns / n_rows, depth / at_least_one(SLICE_DEPTH)));
     }
-    Share share = fragment_share(n_rows * n_slices, n_columns);
-    uint slice = n_slices > 1 ? share.first_row / n_rows : 0;
-    share.first_row -= slice * n_rows;
-    share.n_rows = n_rows;
+    uint n_workers = N_UNITS / n_slices, slice = n_slices > 1 ? UNIT / n_workers : 0;
+    Share share = share_of(UNIT - slice * n_workers, n_workers, n_rows, n_columns, COLUMN_RUN);
+    if (N_UNITS % n_slices != 0 && slice >= n_slices) share.works = false;
     return Product(source, target, direction * N_WEIGHTS + first_weight(layer), depth, n_slices, slice, share);
 }
 
@@ -74,17 +73,14 @@ void multiply_step(Product product, uint k, Right right) {
 }
 
 #ifdef MATRIX
-Right resident[N_LAYERS][2][128 / K];
-
-#define is_resident(layer, direction) \
-    (RESIDENT_PRODUCTS != 0 && (RESIDENT_PRODUCTS >> (2 * layer + direction) & 1) != 0)
+Right resident[N_LAYERS][2][MAX_WIDTH / K];
 #endif
 
 void load_resident_weights(uint layer, uint direction) {
 #ifdef MATRIX
     if (!is_resident(layer, direction)) return;
     Product product = describe(layer, direction);
-    UP_TO_8(k, product.depth, resident[layer][direction][k] = fetch_weights(product, k))
+    UP_TO_8(k, product.depth, MOST_STEPS, resident[layer][direction][k] = fetch_weights(product, k))
 #endif
 }
 
@@ -95,27 +91,44 @@ void multiply(uint layer, uint direction, Sums start) {
     if (!product.share.works) return;
 #ifdef MATRIX
     if (is_resident(layer, direction)) {
-        UP_TO_8(k, product.depth, multiply_step(product, k, resident[layer][direction][k]))
-        return;
+        UP_TO_8(k, product.depth, MOST_STEPS, multiply_step(product, k, resident[layer][direction][k]))
+    } else {
+        ALONG_DEPTH(k, product.depth) multiply_step(product, k, fetch_weights(product, k));
     }
-#endif
+#else
+    // Each step's weights are fetched during the one before.
+    Right next = fetch_weights(product, product.slice);
     ALONG_DEPTH(i, (product.depth + product.n_slices - 1) / product.n_slices) {
         uint k = i * product.n_slices + product.slice;
-        if (product.depth % product.n_slices == 0 || k < product.depth) {
-            multiply_step(product, k, fetch_weights(product, k));
-        }
+        Right weights = next;
+        next = fetch_weights(product, min(k + product.n_slices, product.depth - 1));
+        if (product.depth % product.n_slices == 0 || k < product.depth) multiply_step(product, k, weights);
     }
+#endif
 }
 
-// Adds every slice to the first, through the target's cells. Returns whether this unit has results.
+void store_slice(Product product, uint turn) {
+    if (owns(product.share, turn)) store_block(Block(results[turn]), result_cell(product, turn), STRIDE);
+}
+
+void add_slice(Product product, uint turn) {
+    results[turn] += Sums(load_block(result_cell(product, turn), STRIDE));
+}
+
+// Adds every slice to the first, and returns whether this unit has results. They pass through the
+// target's cells or, on the way back while the slopes still lie there, through the source's.
 bool join_slices(Product product) {
-    if (SLICE_DEPTH == 0) return product.share.works;
+    if (SLICE_DEPTH == 0 && HIDDEN_SLICES == 1) return product.share.works;  // Quicker to compile.
+    if (product.n_slices == 1) return product.share.works;
+    uint own_slice = product.share.works ? product.slice : product.n_slices;
+    Product via = product;
+    if (product.target > 0 && product.target < product.source) via.target = product.source;
     for (uint slice = product.n_slices - 1; slice > 0; slice--) {
-        if (product.share.works && product.slice == slice) store_block(Block(results[0]), result_cell(product, 0), STRIDE);
+        if (own_slice == slice) { FOR_EACH_TURN(turn, via, store_slice(via, turn)) }
         barrier();
-        if (product.slice == slice - 1) results[0] += Sums(load_block(result_cell(product, 0), STRIDE));
+        if (own_slice == slice - 1) { FOR_EACH_TURN(turn, via, add_slice(via, turn)) }
     }
-    return product.share.works && product.slice == 0;
+    return own_slice == 0;
 }
 
 #endif

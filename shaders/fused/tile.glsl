@@ -11,6 +11,11 @@ layout(constant_id = 31) const uint N_HIDDEN = 1;
 layout(constant_id = 32) const uint INPUT_WIDTH = 16;
 layout(constant_id = 33) const uint HIDDEN_WIDTH = 16;
 layout(constant_id = 34) const uint OUTPUT_WIDTH = 16;
+layout(constant_id = 35) const uint MOST_STEPS = 1;  // of K, across the widest level
+// A unit uses the same weights on every tile. Bit 2 * layer + direction keeps them in registers.
+layout(constant_id = 37) const uint RESIDENT_PRODUCTS = 0;
+// An invocation reads the same table entries and biases on every tile. Keep them in registers?
+layout(constant_id = 45) const bool HOLD_TABLES = false;
 
 layout(push_constant) uniform Batch {
     uint first_record;
@@ -20,16 +25,19 @@ layout(push_constant) uniform Batch {
     uint seed;
 };
 
-const uint N_LAYERS = N_HIDDEN + 1;
+const uint N_LAYERS = N_HIDDEN + 1, MAX_WIDTH = 128;
+const uint FORWARD = 0, BACKWARD = 1;
 
-// Written out, for the reason in field/unroll.glsl. Even a call that is never made keeps its
-// indices in range, because SwiftShader crashes on compiling one that is not.
-#define FOR_EACH_LAYER(action) \
-    action(0); \
-    action(1); \
-    if (N_LAYERS > 2) action(min(2, N_HIDDEN)); \
-    if (N_LAYERS > 3) action(min(3, N_HIDDEN)); \
-    if (N_LAYERS > 4) action(min(4, N_HIDDEN))
+#define is_resident(layer, direction) \
+    (RESIDENT_PRODUCTS != 0 && (RESIDENT_PRODUCTS >> (2 * layer + direction) & 1) != 0)
+
+// Written out, for the reason in field/unroll.glsl. Even min(2, N_HIDDEN) is not constant enough.
+#define FOR_EACH_LAYER(body) \
+    { const uint layer = 0; body; } \
+    { const uint layer = 1; body; } \
+    if (N_LAYERS > 2) { const uint layer = 2; body; } \
+    if (N_LAYERS > 3) { const uint layer = 3; body; } \
+    if (N_LAYERS > 4) { const uint layer = 4; body; }
 
 uint width(uint level) {
     return level == 0 ? INPUT_WIDTH : level == N_LAYERS ? OUTPUT_WIDTH : HIDDEN_WIDTH;
@@ -37,8 +45,12 @@ uint width(uint level) {
 
 // A record's row holds its levels side by side. Training keeps them all for the way back.
 // Prediction overwrites one with the next, since room here limits the records in flight.
+#ifdef CHAINED
+const uint ROW_WIDTH = INPUT_WIDTH + OUTPUT_WIDTH;
+#else
 const uint ROW_WIDTH = INPUT_WIDTH + (TRAINING ? N_HIDDEN * HIDDEN_WIDTH + OUTPUT_WIDTH
     : HIDDEN_WIDTH > OUTPUT_WIDTH ? HIDDEN_WIDTH : OUTPUT_WIDTH);
+#endif
 
 // Padding keeps what is read at once in different banks: the rows of one cooperative matrix, or
 // on the portable path the same row of neighbouring fragments.

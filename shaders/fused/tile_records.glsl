@@ -1,4 +1,4 @@
-// A tile's records in shared memory. The next tile's are fetched into registers meanwhile, so
+// A tile's records in shared memory. A later tile's are fetched into registers meanwhile, so
 // that nothing waits for them. Rows past the end of the batch are zeros.
 #ifndef TILE_RECORDS_GLSL
 #define TILE_RECORDS_GLSL
@@ -31,10 +31,7 @@ void fetch_records(uint first_row) {
     [[unroll]] for (uint i = 0; i < N_FETCHES; i++) fetched[i] = records_as_quads[min(first + i * WORKGROUP_SIZE, last)];
 }
 
-void fetch_next_records(uint first_row) {
-    fetch_records(first_row + gl_NumWorkGroups.x * TILE);
-}
-
+// A barrier must follow.
 void store_fetched_records(uint first_row) {
     uint self = gl_LocalInvocationIndex;
     [[unroll]] for (uint i = 0; i < N_FETCHES; i++) {
@@ -42,10 +39,9 @@ void store_fetched_records(uint first_row) {
         if ((i + 1) * WORKGROUP_SIZE > N_QUADS && quad >= N_QUADS) continue;
         [[unroll]] for (uint j = 0; j < 4; j++) tile_records[4 * quad + j] = fetched[i][j];
     }
+    if (first_row + TILE <= n_records || first_row >= n_records) return;
     barrier();
-    if (first_row + TILE <= n_records) return;
     for (uint i = (n_records - first_row) * N_COLUMNS + self; i < TILE * N_COLUMNS; i += WORKGROUP_SIZE) RECORD_AT(i) = 0;
-    barrier();
 }
 
 #endif

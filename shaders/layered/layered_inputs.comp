@@ -10,7 +10,8 @@
 void load_features(Channel channel, uint first_row) {
     Quantization how = Quantization(noise, frozen_share, seed);
     for (uint row = first_row; row < first_row + ROWS_EACH; row++) {
-        vec4 taps = gather_taps(channel, 1, record_at(row), how)[0];
+        Taps found = find_taps(channel, record_at(row));
+        vec4 taps = transpose(weigh_taps(channel, found, read_taps(found, 1), record_at(row), how))[0];
         uint first = row * width + channel.feature;
         values[first] = Scalar(by_corners(channel) ? taps.x : taps.x + taps.y + taps.z + taps.w);
         if (!by_corners(channel)) continue;

@@ -13,7 +13,6 @@ void main() {
     uint column = own_column(N_OUTPUTS), first_row = own_first_row(N_OUTPUTS);
     Output head = load_output(column);
     for (uint row = first_row; row < min(first_row + ROWS_EACH, n_records); row++) {
-        float z = float(values[row * width + column]);
-        predictions[(first_in_batch + row) * N_OUTPUTS + column] = prediction(head, z);
+        predictions[(first_in_batch + row) * N_OUTPUTS + column] = prediction(head, values[row * width + column]);
     }
 }

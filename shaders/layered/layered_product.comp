@@ -103,6 +103,7 @@ void main() {
     uvec2 corner = gl_WorkGroupID.xy * uvec2(TILE_COLUMNS, TILE_ROWS);
     uint start = TRANSPOSED ? gl_WorkGroupID.z * part_depth : 0;
     uint end = TRANSPOSED ? min(start + part_depth, depth) : depth;
+    bool has_rows = !TRANSPOSED || corner.y + row_in_tile(0) <= n_rows;  // The biases may have a tile alone.
 
     fetch_step(corner, start, end);
     [[unroll]] for (uint j = 0; j < FRAGMENTS_ACROSS; j++) {
@@ -115,7 +116,7 @@ void main() {
         stage_step();
         barrier();
         fetch_step(corner, k + TILE_DEPTH, end);
-        multiply_step();
+        if (has_rows) multiply_step();
         barrier();
     }
     if (JOB == WEIGHTS) finish_part(corner);

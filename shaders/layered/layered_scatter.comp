@@ -13,10 +13,10 @@ void main() {
     Channel channel = load_channel(own_column(N_CHANNELS));
     uint first_row = own_first_row(N_CHANNELS);
     for (uint row = first_row; row < min(first_row + ROWS_EACH, n_records); row++) {
-        vec4 gradients;
+        Taps taps = find_taps(channel, record_at(row));
         [[unroll]] for (uint tap = 0; tap < 4; tap++) {
-            gradients[tap] = float(values[row * width + channel.feature + tap * channel.corner_stride]);
+            float gradient = float(values[row * width + channel.feature + tap * channel.corner_stride]);
+            add_latent_gradient(taps.latents[tap], gradient * taps.weights[tap]);
         }
-        scatter_taps(find_taps(channel, record_at(row)), gradients);
     }
 }
