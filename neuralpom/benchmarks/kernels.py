@@ -1,5 +1,6 @@
 """Training and inference speed of the `pom` field, on uniformly random records."""
 
+import math
 import statistics
 import time
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ Row = dict[str, Any]
 
 BATCH_SIZES = (65_536, 262_144)
 WARM_UP_SECONDS = 1.0  # An idle GPU takes most of this to reach its full clock.
+_COOLING_SECONDS = 0.2  # Compiling a kernel idles it for longer.
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class KernelBench:
         self.device, self.path, self.seconds = device, path, seconds
         self.n_records = 2**14 if device.adapter.kind == "cpu" else 2**21
         self._pool: Buffer | None = None
-        self._warm_up = WARM_UP_SECONDS if device.adapter.kind != "cpu" else 0.0
+        self._last_busy = -math.inf
 
     def training(self, shape: Shape, batch_size: int) -> Row:
         """A step is forward, loss, backward and Adam, through the loop that `train` runs."""
@@ -71,7 +73,7 @@ class KernelBench:
         plan = Plan(10**9, batch_size, skip_untouched=shape.skip_untouched)
         trainer = Trainer(self._network(shape.field), plan)
         submissions: list[tuple[int, float, float]] = []
-        duration, self._warm_up = self.seconds + self._warm_up, 0.0
+        duration = self._duration()
 
         def feed(commands: Commands, step: int) -> Batch:
             return Batch(pool, step % n_batches * batch_size, batch_size)
@@ -86,6 +88,7 @@ class KernelBench:
                 len(submissions) > 3 and submissions[-1][2] - submissions[0][2] > duration
             ),
         )
+        self._last_busy = time.perf_counter()
         before, *timed = submissions[len(submissions) // 2 - 1 :]
         step_seconds = statistics.median(seconds / n_steps for n_steps, seconds, _ in timed)
         busy = sum(seconds for _, seconds, _ in timed) / (timed[-1][2] - before[2])
@@ -105,13 +108,20 @@ class KernelBench:
         network = self._network(field.model_copy(update={"n_columns": field.n_columns_read}))
         batch = Batch(self._records(self.n_records), 0, self.n_records)
         predictions = self.device.buffer(4 * self.n_records * field.n_outputs)
-        times: list[float] = []
-        n_repeats = 8 if self.device.adapter.kind == "discrete" else 1
-        while sum(times) * n_repeats < self.seconds or len(times) < 2:
+        # Enough to keep the GPU busy, or it lowers its clock.
+        n_repeats = 128 if self.device.adapter.kind == "discrete" else 1
+
+        def seconds_each() -> float:
             with self.device.commands() as commands:
                 for _ in range(n_repeats):
                     network.predict(commands, batch, predictions)
-            times.append(commands.seconds / n_repeats)
+            return commands.seconds / n_repeats
+
+        times = [seconds_each()]  # This one compiles.
+        duration = self._duration()
+        while sum(times) * n_repeats < duration or len(times) < 2:
+            times.append(seconds_each())
+        self._last_busy = time.perf_counter()
         rate = self.n_records / statistics.median(times[len(times) // 2 :])
         return shape.label | {
             "samples": self.n_records,
@@ -121,6 +131,11 @@ class KernelBench:
 
     def training_table(self, shapes: Sequence[Shape], batch_sizes: Sequence[int]) -> list[Row]:
         return [self.training(shape, size) for shape in shapes for size in batch_sizes]
+
+    def _duration(self) -> float:
+        """Only the second half of it counts."""
+        is_cold = time.perf_counter() - self._last_busy > _COOLING_SECONDS
+        return self.seconds + WARM_UP_SECONDS * (is_cold and self.device.adapter.kind != "cpu")
 
     def _network(self, field: Field) -> Network:
         # Zeros can run faster than real numbers.
