@@ -35,7 +35,8 @@ def tiny_config(folder, kind="pom", steps=12):
 
 
 def start_python(*arguments, env=None, **options):
-    paths = {"PYTHONPATH": os.pathsep.join(map(str, (ROOT, ROOT / "tests")))}
+    folders = (ROOT, ROOT / "tests", *filter(None, [os.environ.get("PYTHONPATH")]))
+    paths = {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)],
         env=os.environ | paths | (env or {}),
