@@ -27,8 +27,7 @@ class FusedEngine:
         # The order of the sums follows the count of workgroups, and a cache may lose statistics.
         n_registers = MAX_REGISTERS if constants["FIXED_POINT"] else _count_registers(kernel)
         n_workgroups = self.training.n_workgroups(device.adapter, batch_size, n_registers)
-        n_biases = layout.n_parameters - layout.n_weights
-        part_stride = layout.n_weights + layout.path.shape[0] * n_biases
+        part_stride = layout.part_stride(layout.path)
         partial_gradients = device.buffer(4 * part_stride * n_workgroups)
         n_tallies = _TALLIES_PER_WORKGROUP * n_workgroups
         tallies = device.buffer(8 * n_tallies)

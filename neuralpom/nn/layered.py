@@ -79,8 +79,7 @@ class LayeredEngine:
 
     def _parts(self, n_rows: int) -> Parts:
         """Weight gradients are few tiles of great depth, so parts of it keep the GPU full."""
-        adapter, layout, path = self.device.adapter, self.layout, self.path
-        stride = layout.n_weights + path.shape[0] * (layout.n_parameters - layout.n_weights)
+        adapter, stride = self.device.adapter, self.layout.part_stride(self.path)
         count = min(
             # More parts shorten the products, but give Adam more to add up.
             int(_PARTS_BALANCE * math.sqrt(n_rows / stride)),

@@ -184,7 +184,7 @@ class Passes:
             **dict.fromkeys(("first_right", "first_weight", "first_bias", "part_stride"), 0),
             **offsets,
             **product.push_constants(tile, n_parts=workgroups[2]),
-            "bias_stride": layout.n_parameters - layout.n_weights,
+            "bias_stride": layout.bias_stride,
         }
         return Dispatch(bound, workgroups, push)
 

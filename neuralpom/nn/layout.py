@@ -43,7 +43,12 @@ class Layout:
             self._slots[name] = slots[tuple(map(slice, shapes[name]))]
             self.n_parameters += slots.size
         self.n_weights = self.starts["bias0"]
+        self.bias_stride = self.n_parameters - self.n_weights
         *self._latent_starts, self.n_latents = latent_starts(field)
+
+    def part_stride(self, path: KernelPath) -> int:
+        """The floats of a partial gradient: the weights, then a fragment's rows of all the rest."""
+        return self.n_weights + path.shape[0] * self.bias_stride
 
     def pack(self, parameters: Parameters) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The MLP's vector and the grids'."""
