@@ -97,8 +97,7 @@ def train(job: Job) -> Model:
 
 
 def predictor(model: Model, device: Device) -> Predictor:
-    network = Network(device, model.fields[FIELD], model.parameters[FIELD])
-    return lambda records: network.field.split_heads(network.predict_array(records))
+    return Network(device, model.fields[FIELD], model.parameters[FIELD]).predict_heads
 
 
 def hit_finder(model: Model, device: Device) -> HitFinder:

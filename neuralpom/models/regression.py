@@ -101,8 +101,7 @@ def input_columns(model: Model) -> list[int]:
 
 
 def predictor(model: Model, device: Device) -> Predictor:
-    network = Network(device, model.fields[FIELD], model.parameters[FIELD])
-    return lambda records: network.field.split_heads(network.predict_array(records))
+    return Network(device, model.fields[FIELD], model.parameters[FIELD]).predict_heads
 
 
 def evaluate(model: Model, device: Device, dataset: Dataset) -> Figures:

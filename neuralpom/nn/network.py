@@ -54,6 +54,9 @@ class Network:
         """Record the forward pass, which writes float32[n_records][n_outputs] to `predictions`."""
         self.engine.predict(commands, self.resources, batch, predictions)
 
+    def predict_heads(self, records: NDArray[Any]) -> dict[str, NDArray[np.float32]]:
+        return self.field.split_heads(self.predict_array(records))
+
     def predict_array(self, records: NDArray[Any]) -> NDArray[np.float32]:
         """(n_records, n_outputs), from host records that may stop after the last input column."""
         field, n_read = self.field, self.field.n_columns_read
