@@ -44,7 +44,7 @@ uint width(uint level) {
 }
 
 // A record's row holds its levels side by side. Training keeps them all for the way back.
-// Prediction overwrites one with the next, since room here limits the records in flight.
+// Prediction overwrites one with the next, and a chain keeps only the first and the last here.
 #ifdef CHAINED
 const uint ROW_WIDTH = INPUT_WIDTH + OUTPUT_WIDTH;
 #else
